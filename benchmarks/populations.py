@@ -87,8 +87,8 @@ def skewed():
     }
 
 
-def held_out():
-    """Tables that played no part in choosing the method or its constants."""
+def long_tailed():
+    """More such tables, on which the constants of the posterior's spread were chosen too."""
     return {
         "diamonds": _standardised("ggplot2", "diamonds"),
         "credit cards": _standardised("AER", "CreditCard"),
@@ -96,6 +96,20 @@ def held_out():
         "spam": _standardised("DAAG", "spam7"),
         "earthquakes": _standardised("datasets", "quakes"),
         "glass": _standardised("MASS", "fgl"),
+    }
+
+
+def held_out():
+    """Tables that played no part in choosing the method or its constants."""
+    return {
+        "school districts": _standardised("AER", "CASchools"),
+        "concrete": _standardised("modeldata", "concrete"),
+        "credit": _standardised("ISLR", "Credit"),
+        "household budgets": _standardised("Ecdat", "BudgetUK"),
+        "body sizes": _standardised("openintro", "bdims"),
+        "house sales": _standardised("modeldata", "Sacramento"),
+        "voters": _standardised("carData", "BEPS"),
+        "working hours": _standardised("Ecdat", "Workinghours"),
     }
 
 

@@ -37,7 +37,7 @@ LARGE_TABLE_CELLS = 50_000
 """A table of more cells than this gets half the folds, since the refits then take the most time."""
 
 ROWS_PROBED = 256
-"""How many rows measure the degrees of freedom, and the bias at held-out rows."""
+"""How many rows measure the degrees of freedom."""
 
 LEAST_NOISE_SHARE = 0.02
 """A fitted centre may seem to follow all of a band's noise. This share is always left over."""
@@ -48,28 +48,13 @@ NEGLIGIBLE_SHARE = 1e-9
 MOST_NOISE_DIRECTIONS = 256
 """In the sample's own basis, a draw's noise is a random sum over at most this many folds."""
 
-# The estimate.
+# The spread.
 
-STEIN_DIMENSIONS = 4.0
-"""A band of this many degrees of freedom may lose all its noise, and one of fewer only a part."""
+WIDENING = 4.0
+"""The error in the embedding's height has the shape of the fitted Gaussian, this much wider.
 
-LEAST_SCALE = 0.5
-"""The last step, which shrinks the whole estimate toward zero, keeps at least this much."""
-
-BIAS_FADES_BELOW = 0.1
-"""An interval's allowance for bias fades where the estimate is small, as it is far from the data.
-
-This is where it starts to fade, as a share of the estimate's lower quartile at held-out rows.
+It multiplies the variances. A broader shape covers more outlying rows, and makes the ball larger.
 """
-
-BALL_BIAS_AROUND_FIXED = 0.5**0.5
-"""Around zero or a given centre, the ball counts this share of the bias's norm.
-
-The prior's own spread allows for the rest.
-"""
-
-SPREAD_CORRECTION = (1 / 3, 2.0)
-"""The least and the most by which a spread's variance is multiplied to match the risk."""
 
 UNSEEN_ROWS = 2.0
 """If all n rows agree, the draws vary by this over n + 1, times the length of their feature.

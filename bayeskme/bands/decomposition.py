@@ -1,6 +1,6 @@
 """What a reference hands to the model, and how directions are grouped into bands."""
 
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -11,16 +11,11 @@ from bayeskme.embedding.fit_report import CentreKind
 from bayeskme.embedding.spread import Spread
 
 
-class HeldOut(NamedTuple):
-    """At some rows, each from a fit without it: μ₀, (m,), and each band of μ̂ − μ₀, (m, B)."""
-
-    centre: np.ndarray
-    parts: np.ndarray
-    weights: np.ndarray
-
-
 class Decomposition(Protocol):
-    """μ̂ − μ₀ split into bands. `plain`, `centre` and `parts`, (atoms, B), are coefficients."""
+    """μ̂ − μ₀ split into bands. `plain`, `centre` and `parts`, (atoms, B), are coefficients.
+
+    So is `height_shape`, a function that is broad over the support, if the reference has one.
+    """
 
     description: str
     centre_kind: CentreKind
@@ -29,11 +24,11 @@ class Decomposition(Protocol):
     plain: np.ndarray
     centre: np.ndarray
     parts: np.ndarray
-    held_out: HeldOut
+    height_shape: np.ndarray | None
     total_noise: float
 
-    def spread(self, factors: np.ndarray, risk: float) -> Spread:
-        """The posterior's deviations, from draws of the factors, (T, B), and the expected loss."""
+    def spread(self, factors: np.ndarray) -> Spread:
+        """The posterior's deviations, from draws of the factors, (T, B)."""
         ...
 
 

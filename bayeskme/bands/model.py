@@ -8,12 +8,12 @@ import numpy as np
 
 from bayeskme.bands.constants import BAND_RATIO
 from bayeskme.bands.decomposition import Decomposition
-from bayeskme.bands.estimate import Scaling, best_scaling, posterior_from
+from bayeskme.bands.estimate import posterior_from
 from bayeskme.bands.grid import GridInference
 from bayeskme.bands.likelihood import Bands
 from bayeskme.bands.nuts import Nuts
 from bayeskme.bands.optimism import similarity_out_of_sample
-from bayeskme.bands.posterior import Inference, least_factor
+from bayeskme.bands.posterior import Inference
 from bayeskme.bands.references.external import ExternalDecomposition
 from bayeskme.bands.references.fitted import ReferenceFitter
 from bayeskme.bands.references.frame import Frame, Reference
@@ -35,8 +35,6 @@ class BandModel:
     reference: Any = field(default="auto", hash=False)
     band_ratio: float = BAND_RATIO
     noise: str = "held_out"
-    limit: bool = True
-    rescale: bool = True
 
     @property
     def method(self) -> str:
@@ -56,11 +54,8 @@ class BandModel:
         """The posterior of one sample's embedding."""
         split = self.decompose(problem)
         found = self.infer(split.bands, problem.seed)
-        scaling = Scaling()
-        if self.rescale and split.centre_kind == "fitted":
-            assert isinstance(split, ExternalDecomposition)
-            scaling = best_scaling(split, found.factor, similarity_out_of_sample(problem))
-        posterior = posterior_from(problem, split, found, scaling)
+        scale = similarity_out_of_sample(problem) if split.centre_kind == "fitted" else 1.0
+        posterior = posterior_from(problem, split, found, scale)
         self.warn_of_poor_mixing(posterior.report.diagnostics)
         return posterior
 
@@ -85,15 +80,16 @@ class BandModel:
 
     def infer(self, bands: Bands, seed: int) -> Inference:
         """The factors, under the line prior or the user's own."""
-        if not bands.noise.any():
-            # Nothing is to be removed, so every factor is held at one and any data would do.
-            ones = np.ones(len(bands.noise))
-            return self.inference.infer(bands._replace(energy=ones, noise=ones), ones, seed)
-        least = least_factor(bands) if self.limit else np.zeros(len(bands.noise))
-        return self.inference.infer(bands, least, seed)
+        if bands.noise.any():
+            return self.inference.infer(bands, seed)
+        # Without noise the data are the truth, under any prior. Any bands serve to name its sites.
+        ones = np.ones(len(bands.noise))
+        found = self.inference.infer(bands._replace(energy=ones, noise=ones), seed)
+        draws = found.draws | {"factor": np.ones_like(found.draws["factor"])}
+        return found._replace(factor=ones, draws=draws)
 
     def infer_each_band(self, bands: Bands, seed: int) -> Inference:
-        """The factors, under the independent prior or the user's own, and with no lower limit."""
+        """The factors, under the independent prior or the user's own."""
         return self.inference.infer_each_band(bands, seed)
 
     def warn_of_poor_mixing(self, *diagnostics: dict[str, float]) -> None:

@@ -52,14 +52,14 @@ class Nuts:
 
     method: ClassVar[str] = "full Bayes (NUTS)"
 
-    def infer(self, bands: Bands, least: np.ndarray, seed: int) -> Inference:
-        """Under the line prior or the user's, with no factor below `least`."""
-        return self._sample("line", bands, least, seed)
+    def infer(self, bands: Bands, seed: int) -> Inference:
+        """Under the line prior or the user's."""
+        return self._sample("line", bands, seed)
 
     def infer_each_band(self, bands: Bands, seed: int) -> Inference:
         """Under the independent prior or the user's."""
         count = len(bands.noise)
-        found = self._sample("independent", bands, np.zeros(count), seed)
+        found = self._sample("independent", bands, seed)
         if self.prior is None:
             found.draws["log_ratio"] = found.draws["log_ratio"][..., :count].copy()
         return found
@@ -92,8 +92,8 @@ class Nuts:
                 "estimator='empirical_bayes' needs no sampler."
             )
 
-    def _sample(self, built_in: str, bands: Bands, least: np.ndarray, seed: int) -> Inference:
-        arguments, count = _padded(bands), len(least)
+    def _sample(self, built_in: str, bands: Bands, seed: int) -> Inference:
+        arguments, count = _padded(bands), len(bands.noise)
         prior: str | PriorSide = built_in
         with float64():
             if self.prior is None:
@@ -103,11 +103,11 @@ class Nuts:
                 model = KeyedModel.as_it_is_now(function, arguments)
                 variables, statistics = self._run(model, arguments, seed)
                 prior = _prior_side(model, arguments, variables, count, seed)
-        factor = np.maximum(shrinkage_factor(variables[LOG_RATIO_SITE][..., :count]), least)
+        factor = shrinkage_factor(variables[LOG_RATIO_SITE][..., :count])
         if not (np.isfinite(factor).all() and np.isfinite(statistics["lp"]).all()):
             raise _not_finite()
         draws = _users_sites(variables) | {"factor": factor}
-        fit = BandFit(bands, least, prior, seed)
+        fit = BandFit(bands, prior, seed)
         return Inference(factor.mean(axis=(0, 1)), draws, statistics, self.method, fit)
 
     def _run(

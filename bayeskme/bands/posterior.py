@@ -5,7 +5,7 @@ Given the ratios, the model is normal, and the posterior mean keeps a share of e
     m = μ₀ + Σ_b f_b P_b(μ̂ − μ₀),   with the factor f_b = s_b/(1 + s_b).
 
 The ratios' own posterior is the prior times the likelihood. It is here as a log density, which
-`grid.py` maximises and sums, and as a NumPyro model, which `nuts.py` samples.
+`grid.py` sums, and as a NumPyro model, which `nuts.py` samples.
 """
 
 from typing import Any, NamedTuple
@@ -15,7 +15,6 @@ import numpy as np
 import numpyro
 from scipy.special import expit
 
-from bayeskme.bands.constants import STEIN_DIMENSIONS
 from bayeskme.bands.likelihood import Bands, band_log_likelihood
 from bayeskme.bands.prior import (
     Prior,
@@ -36,12 +35,6 @@ _LARGEST_LOG_RATIO = 100.0  # The factor is one long before this, and exp would 
 def shrinkage_factor(log_ratio: np.ndarray) -> np.ndarray:
     """f = s/(1 + s): the share of a band that the posterior mean keeps."""
     return expit(log_ratio)
-
-
-def least_factor(bands: Bands) -> np.ndarray:
-    """A lower limit on each factor: Stein's effect needs several dimensions to be safe."""
-    removable_noise = bands.noise * bands.dof / STEIN_DIMENSIONS
-    return np.maximum(0, 1 - removable_noise / bands.energy)
 
 
 def line_log_posterior(bands: Bands, level: np.ndarray, slope: np.ndarray) -> np.ndarray:
@@ -72,8 +65,8 @@ def joint_model(prior: Prior, view: PriorBands, bands: Bands) -> None:
 class Inference(NamedTuple):
     """A computed posterior, by the `method` named.
 
-    `factor`, (bands,), makes the estimate. `draws` of the variables and the `sampler`'s statistics
-    are (chains, draws, ...). `model` makes the draws for checking the fit.
+    `factor`, (bands,), has the factors' posterior means. `draws` of the variables and the
+    `sampler`'s statistics are (chains, draws, ...). `model` makes the draws for checking the fit.
     """
 
     factor: np.ndarray

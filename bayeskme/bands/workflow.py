@@ -30,14 +30,13 @@ class PriorSide(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BandFit(Record):
-    """The model behind a `FitReport`: its `bands`, the `least` factors, and its `prior`.
+    """The model behind a `FitReport`: its `bands` and its `prior`.
 
     A built-in prior is "line" or "independent", and its draws are made when they are asked for. A
     user's prior is code, which a file cannot hold, so its `PriorSide` was computed by the fit.
     """
 
     bands: Bands
-    least: np.ndarray
     prior: str | PriorSide
     seed: int
 
@@ -51,8 +50,7 @@ class BandFit(Record):
             side = _independent_side(self.bands, report.draws, generator)
         prior, prior_predictive = {}, None
         if side.prior_log_ratio is not None:
-            factor = np.maximum(shrinkage_factor(side.prior_log_ratio), self.least)
-            prior = side.sites | {"factor": factor}
+            prior = side.sites | {"factor": shrinkage_factor(side.prior_log_ratio)}
             prior_predictive = draw_energy_ratios(self.bands, side.prior_log_ratio, generator)
         return WorkflowDraws(
             energy_ratio=self.bands.energy / self.bands.noise,

@@ -45,11 +45,18 @@ class Atoms(Record):
     def __len__(self) -> int:
         return len(self.rows) + sum(map(len, self.components))
 
-    def placed_components(self) -> list[tuple[slice, Component]]:
-        """Each component, with the rows of a weight matrix that belong to it."""
+    def placed_components(self, weights: Weights | None = None) -> list[tuple[slice, Component]]:
+        """Each component, with the rows of a weight matrix that belong to it.
+
+        Given `weights`, those that they leave at zero are left out.
+        """
         ends = len(self.rows) + np.cumsum([len(part) for part in self.components], dtype=int)
         pairs = zip(ends.tolist(), self.components, strict=True)
-        return [(slice(end - len(part), end), part) for end, part in pairs]
+        placed = [(slice(end - len(part), end), part) for end, part in pairs]
+        if weights is None or not placed:
+            return placed
+        sizes = abs(weights).sum(axis=tuple(range(1, weights.ndim)))
+        return [(place, part) for place, part in placed if sizes[place].any()]
 
     def mass(self, weights: np.ndarray) -> float:
         return float(weights.sum())
@@ -86,7 +93,7 @@ class Atoms(Record):
         if other is self and theirs is mine:
             return self._inner_with_themselves(kernel, mine)
         result = self.values(kernel, other.rows, mine).T @ theirs[: len(other.rows)]
-        for place, component in other.placed_components():
+        for place, component in other.placed_components(theirs):
             bound = bind(kernel, other.rows).bound
             means = self._closed_form_part(bound, component, mine)
             if len(self.rows):
@@ -103,7 +110,7 @@ class Atoms(Record):
             kernel = without_offset(kernel, self.rows)
         gram, on_rows = bind(kernel, self.rows), weights[: len(self.rows)]
         result = gram.inner(on_rows) if len(self.rows) else np.zeros((weights.shape[1],) * 2)
-        for place, component in self.placed_components():
+        for place, component in self.placed_components(weights):
             closed = self._closed_form_part(gram.bound, component, weights)
             result = result + weights[place].T @ closed
             if len(self.rows):
@@ -115,7 +122,7 @@ class Atoms(Record):
     def _closed_form_part(self, bound: Kernel, at: Component, weights: Weights) -> np.ndarray:
         """The components' share of each function, averaged over each distribution of `at`."""
         result = np.zeros((len(at), weights.shape[1]))
-        for place, component in self.placed_components():
+        for place, component in self.placed_components(weights):
             result += _mean_kernel(bound, at, component) @ weights[place]
         return result
 
@@ -151,9 +158,10 @@ class Atoms(Record):
         """The rows, then `size` more that stand in for the components, and their weights."""
         values, shares = [self.rows.values], [weights[: len(self.rows)]]
         # Each distribution gets one row, and the components share the rest equally.
-        spare = max(0, size - (len(self) - len(self.rows)))
-        for number, (place, component) in enumerate(self.placed_components()):
-            count = len(component) + len(range(number, spare, len(self.components)))
+        placed = self.placed_components(weights)
+        spare = max(0, size - sum(len(component) for _, component in placed))
+        for number, (place, component) in enumerate(placed):
+            count = len(component) + len(range(number, spare, len(placed)))
             own = weights[place]
             is_mixture = abs(own.sum()) == np.abs(own).sum() > 0
             if is_mixture:

@@ -1,16 +1,17 @@
-"""The one distribution behind a posterior's draws, and the one adjustment that intervals make.
+"""The one distribution behind a posterior's draws, intervals and ball.
 
 With m the estimate, a draw of the embedding is
 
-    m + t·δ + u·g.
+    m + t·δ + u·h,
 
-δ is a deviation from the posterior's `spread`. t is a Student scale, since the spread was estimated
-from few rows. g allows for shrinkage's bias: it is the multiple of m whose mean over the
-distribution is the bias that was seen at held-out rows. u is exponential, with mean 1.25.
+and both added terms have mean zero. δ is a deviation from the posterior's `spread`, and t is a
+Student scale, since that spread was estimated from few rows.
 
-**Placing the bias** is the adjustment. A bias that is level over the support has a large norm, so
-no one placement gives both the best interval and the smallest ball. `level_bias` places it for
-intervals, and `ball_distances` for the ball.
+u·h is the error in the embedding's *height* over its support. The truth μ is high wherever new rows
+fall, so at a new row the estimate falls short by ⟨μ − m, μ⟩ on average, and the posterior mean of
+that is the risk E‖μ − m‖². δ shows little of it: it is made of the features of rows that were seen
+or drawn, and under a narrow kernel those vanish at a new one. So h is a function that is broad over
+the support, and u is a skewed variable whose deviation there is a multiple of the risk.
 """
 
 from typing import NamedTuple
@@ -21,59 +22,57 @@ import scipy.sparse
 from bayeskme.data.sample import Sample
 from bayeskme.embedding.spread import Deviations
 
-# Along the estimate, the bias is small in the distribution's tails, where most is needed.
-_MEAN_BIAS_MULTIPLE = 1.25
-_LARGEST_BIAS_SHARE = 2.0  # An estimate that was shrunk to nearly nothing shows no direction.
+# docs/results/one-sample.md has the ablation of these.
+HEIGHT_IN_RISKS = 1.6
+"""The deviation of u·h at a typical row, over the risk."""
+
+HEIGHT_SHAPE = 0.16
+"""u is a centred Gamma variable of this shape: the truth can be far higher, but not far lower."""
+
+MOST_HEIGHT_VARIANCE = 10.0
+"""A limit on E‖u·h‖² over the risk. Among many columns, a broad function has a huge norm."""
+
+HEIGHT_OVERLAP = 0.5
+"""δ has the whole risk already, so it gives up this share of E‖u·h‖²..."""
+
+LEAST_SPREAD = 0.4
+"""...but keeps this share of its own variance."""
+
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, which mixes bits well
 
 
-class Multiples(NamedTuple):
-    """t and u for each draw."""
+class Height(NamedTuple):
+    """The `coefficients` of h times u's deviation, and the `spread_scale` that is left for δ."""
 
-    tails: np.ndarray
-    bias: np.ndarray
-
-    @classmethod
-    def for_draws(cls, tail_dof: float, count: int, generator: np.random.Generator) -> "Multiples":
-        bias = generator.exponential(_MEAN_BIAS_MULTIPLE, count)
-        return cls(_student_scales(tail_dof, count, generator), bias)
+    coefficients: np.ndarray
+    spread_scale: float = 1.0
 
     @classmethod
-    def for_intervals(
-        cls, tail_dof: float, bias_doubt: float, count: int, generator: np.random.Generator
-    ) -> "Multiples":
-        """With the bias level, u needs no long tail, and is normal around one."""
-        tails = _student_scales(tail_dof, count, generator)
-        return cls(tails, 1 + bias_doubt * generator.standard_normal(count))
+    def of(cls, shape: np.ndarray, mean: float, squared_norm: float, risk: float) -> "Height":
+        """For the function with the coefficients `shape`, and this `mean` over the rows."""
+        if not (mean > 0 and squared_norm > 0):
+            return cls(np.zeros(len(shape)))
+        most = np.sqrt(MOST_HEIGHT_VARIANCE * risk) / np.sqrt(squared_norm)
+        size = HEIGHT_IN_RISKS * risk / max(mean, HEIGHT_IN_RISKS * risk / most)
+        left = max(1 - HEIGHT_OVERLAP * MOST_HEIGHT_VARIANCE * (size / most) ** 2, LEAST_SPREAD)
+        return cls(size * shape, float(np.sqrt(left)))
 
-    def applied_to(self, raw: Deviations, bias: np.ndarray, offset: np.ndarray) -> Deviations:
-        """`offset` + t·δ + u·`bias`, where the first and last are coefficients on the atoms."""
-        added = np.column_stack([bias, offset])
-        frame = scipy.sparse.hstack([scipy.sparse.csr_array(raw.frame), added], format="csr")
-        weights = np.vstack([raw.weights * self.tails, self.bias, np.ones(len(self.bias))])
+
+def whole_deviations(
+    spread: Deviations, height: Height | None, tail_dof: float, generator: np.random.Generator
+) -> Deviations:
+    """t·δ + u·h, from draws of δ."""
+    frame, weights = spread
+    count = weights.shape[1]
+    if np.isfinite(tail_dof):
+        weights = weights * np.sqrt(tail_dof / generator.chisquare(tail_dof, count))
+    if height is None:
         return Deviations(frame, weights)
-
-
-def _student_scales(dof: float, count: int, generator: np.random.Generator) -> np.ndarray:
-    return np.sqrt(dof / generator.chisquare(dof, count)) if np.isfinite(dof) else np.ones(count)
-
-
-def bias_share(bias: float, squared_norm: float) -> float:
-    """g as a multiple of the estimate m, whose mean over the distribution is about ‖m‖²."""
-    return bias / max(squared_norm, abs(bias) / _LARGEST_BIAS_SHARE)
-
-
-def level_bias(bias: float, fades_below: float, estimate: np.ndarray) -> np.ndarray:
-    """g at some rows, for their intervals: the same wherever the estimate there is not small."""
-    return bias * np.minimum(np.abs(estimate) / fades_below, 1)
-
-
-def ball_distances(squares: np.ndarray, bias_norm: float) -> np.ndarray:
-    """Distances for the ball, from each ‖δ‖²: the bias is at right angles to δ, and t is one.
-
-    A whole norm averages over many directions, so it has none of the heavy tails of one value.
-    """
-    return np.sqrt(np.maximum(squares, 0) + bias_norm**2)
+    skewed = (generator.gamma(HEIGHT_SHAPE, size=count) - HEIGHT_SHAPE) / np.sqrt(HEIGHT_SHAPE)
+    both = [scipy.sparse.csr_array(frame), height.coefficients[:, None]]
+    return Deviations(
+        scipy.sparse.hstack(both, format="csr"), np.vstack([height.spread_scale * weights, skewed])
+    )
 
 
 def fingerprint(rows: Sample) -> int:

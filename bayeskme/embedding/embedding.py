@@ -15,7 +15,7 @@ from bayeskme.embedding import herding
 from bayeskme.embedding.atom_pairs import products
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.expectation import AtomMeans, Function, plain_atom_means
-from bayeskme.embedding.implied import Implied, default_size
+from bayeskme.embedding.implied import Answers, Implied, default_size
 from bayeskme.embedding.operator import Operator
 from bayeskme.embedding.profile import Profile, profile
 from bayeskme.embedding.quantiles import QuantileRequest
@@ -68,6 +68,7 @@ class Embedding(Result):
     # What arithmetic carries on from estimates: see `row_weights` and `mass_before_shrinkage`.
     data_weights: np.ndarray | None = field(default=None, kw_only=True)
     unshrunk_mass: float | None = field(default=None, kw_only=True)
+    answers: Answers | None = field(default=None, kw_only=True)
 
     __array_ufunc__: ClassVar[None] = None
 
@@ -249,6 +250,7 @@ class Embedding(Result):
             approximation_error=abs(factor) * self.approximation_error,
             data_weights=None if weights is None else factor * weights,
             unshrunk_mass=None if mass is None else factor * mass,
+            answers=self.answers,
         )
 
     __rmul__ = __mul__
@@ -286,7 +288,7 @@ class Embedding(Result):
         """
         if isinstance(f, Embedding):
             return self.inner(f) / self.nonzero_mass()
-        estimate, means = self.implied().expect(f)
+        estimate, means = self.expectation(f)
         return means.present(estimate)
 
     def quantile(self, q: Any, column: Name | None = None) -> Any:
@@ -347,7 +349,7 @@ class Embedding(Result):
         """Rows xᵢ and weights wᵢ, for which Σ wᵢ k(xᵢ, ·) is this embedding or is close to it.
 
         An embedding of real rows gives them, with its own signed weights. A posterior with a
-        fitted centre gives the distribution behind `sample`, whose weights sum to one.
+        fitted centre, a conditional and a belief give the distribution behind `sample`.
 
         Parameters
         ----------
@@ -356,7 +358,7 @@ class Embedding(Result):
             form. By default, at least 1,024.
         seed : int, NumPy generator or JAX key
         exact : bool
-            Whether to follow a fitted centre even to values that no column can hold. The rows
+            Whether to keep signed weights, and values that no column can hold. The rows
             then rebuild the embedding as closely as `size` allows.
 
         Returns
@@ -372,13 +374,14 @@ class Embedding(Result):
         """
         size, seed = None if size is None else check_count(size, "size"), as_seed(seed)
         is_all_real = len(self.atoms) == self.atoms.observed.sum()
-        is_distribution = self.row_weights() is not None and self.mass_before_shrinkage()
-        if check_flag(exact, "exact") or is_all_real or not is_distribution:
+        has_centre = not is_all_real and self.row_weights() is not None
+        has_own_rows = self.answers is not None or (has_centre and self.mass_before_shrinkage())
+        if check_flag(exact, "exact") or not has_own_rows:
             size = size or default_size(self.atoms)
             rows, weights = self.atoms.as_points(self.coefficients, size, seed)
         else:
             rows, weights = self.implied().points(size, seed)
-            weights = weights * (self.mass_before_shrinkage() or 1.0)
+            weights = weights * self._nominal_mass()
         return rows.to_user(), weights
 
     def herd(self, m: int, *, return_index: bool = False) -> Any:
@@ -528,10 +531,19 @@ class Embedding(Result):
     def implied(self) -> Implied:
         """The distribution that this embedding stands for."""
         self.nonzero_mass()
+        if self.answers is not None:
+            rows, weights = self.answers.points
+            return Implied(Atoms.of(rows), weights / weights.sum(), True)
         weights, used = self._answering_weights(), self.implied_atoms()
         atoms = self.atoms if isinstance(used, slice) else Atoms.of(self.atoms.rows.take(used))
         is_estimate = self.mass_before_shrinkage() is not None
         return Implied(atoms, weights[used] / weights.sum(), is_estimate)
+
+    def expectation(self, f: Function | None) -> tuple[np.ndarray, AtomMeans]:
+        """E f, (q,), and f under each atom that it came from."""
+        if f is None and self.answers is not None and self.answers.keep_means:
+            return Implied(self.atoms, self.coefficients / self.nonzero_mass(), True).expect(f)
+        return self.implied().expect(f)
 
     def atom_means(
         self, f: Function | None, argument: str = "f", remedy: str = _SAME_KERNEL
@@ -572,15 +584,22 @@ class Embedding(Result):
             _, weights = mine.plus(
                 self._answering_weights(), theirs, sign * other._answering_weights()
             )
-        unshrunk = [each.mass_before_shrinkage() for each in (self, other)]
-        masses = np.array([1, sign]) * [
-            each.atoms.mass(each.coefficients) if mass is None else mass
-            for each, mass in zip((self, other), unshrunk, strict=True)
-        ]
-        mass = None if unshrunk == [None, None] else float(masses.sum())
-        return replace(
-            total, data_weights=weights, unshrunk_mass=0.0 if _is_remainder(masses) else mass
-        )
+        masses = np.array([self._nominal_mass(), sign * other._nominal_mass()])
+        is_estimate = any(each.mass_before_shrinkage() is not None for each in (self, other))
+        mass = 0.0 if _is_remainder(masses) else float(masses.sum()) if is_estimate else None
+        answers = None
+        if (self.answers or other.answers) and mass != 0 and masses.all():
+            first, second = (
+                (each.answers or Answers.of(*each.implied().points())).with_total(own)
+                for each, own in zip((self, other), masses, strict=True)
+            )
+            answers = Answers.of(total.atoms.rows.take(slice(0)), np.zeros(0))
+            answers = answers.plus(first).plus(second)
+        return replace(total, data_weights=weights, unshrunk_mass=mass, answers=answers)
+
+    def _nominal_mass(self) -> float:
+        mass = self.mass_before_shrinkage()
+        return self.atoms.mass(self.coefficients) if mass is None else mass
 
     def in_common(
         self, other: "Embedding", argument: str = "other", remedy: str = _SAME_KERNEL

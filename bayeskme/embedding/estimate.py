@@ -9,11 +9,11 @@ from bayeskme.data.options import check_probability
 from bayeskme.data.reservoir import row_hashes
 from bayeskme.data.sample import Name, Sample
 from bayeskme.embedding.embedding import Embedding
-from bayeskme.embedding.expectation import Function
+from bayeskme.embedding.expectation import AtomMeans, Function
 from bayeskme.embedding.fit_report import FitReport
 from bayeskme.embedding.implied import Implied, Pull
 from bayeskme.embedding.quantiles import QuantileRequest
-from bayeskme.embedding.uncertainty import RowUncertainty, Uncertainty
+from bayeskme.embedding.uncertainty import Ends, RowUncertainty, Uncertainty
 
 Fitted = TypeVar("Fitted", bound=Embedding)
 
@@ -52,11 +52,10 @@ class Estimate(Embedding):
         """
         prob = check_probability(prob)
         if isinstance(f, Embedding):
-            means = self.atom_means(f).take(self.implied_atoms())
-            estimate = np.array([self.expect(f)])
+            estimate, means = np.array([self.expect(f)]), self.atom_means(f)
         else:
-            estimate, means = self.implied().expect(f)
-        lower, upper = self.uncertainty().of_means(means, prob)
+            estimate, means = self.expectation(f)
+        lower, upper = self.mean_ends(f, estimate, means, prob)
         return means.present(np.minimum(lower, estimate)), means.present(
             np.maximum(upper, estimate)
         )
@@ -68,8 +67,8 @@ class Estimate(Embedding):
 
         For a sample its ends are the closest two order statistics that hold the quantile with
         probability `prob`, by the binomial distribution. Among tied values it covers more often.
-        It warns if the rows are too few for so extreme a quantile. A posterior from draws, or from
-        a rule, gives the quantiles of its draws' quantiles.
+        If the rows are too few for so extreme a quantile, an end is infinite, or NaT for a date. A
+        posterior from draws, or from a rule, reads it from its draws.
 
         Parameters
         ----------
@@ -90,15 +89,26 @@ class Estimate(Embedding):
         """
         prob, implied = check_probability(prob), self.implied()
         request = QuantileRequest.read(self.atoms.rows, q, column)
-        uncertainty, levels = self.uncertainty(), np.atleast_1d(request.levels)
-        columns = request.each_column(implied.atoms.rows)
-        ends = [uncertainty.of_quantiles(values, levels, prob) for values in columns]
-        lower, upper = np.moveaxis(np.array(ends), 0, -1)
+        lower, upper = self.quantile_ends(request, prob)
         estimate = request.estimate(implied.atoms.rows, implied.weights)
         lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
         return request.present(lower), request.present(upper)
 
     # What follows serves the rest of the library, and is not public.
+
+    def mean_ends(
+        self, f: Function | None, estimate: np.ndarray, means: AtomMeans, prob: float
+    ) -> Ends:
+        """The ends of `expect_interval`, given the estimate and the `means` that it came from."""
+        used = self.implied_atoms() if isinstance(f, Embedding) else slice(None)
+        return self.uncertainty().of_means(means.take(used), prob)
+
+    def quantile_ends(self, request: QuantileRequest, prob: float) -> np.ndarray:
+        """The ends of `quantile_interval`, (2, levels, columns)."""
+        uncertainty, levels = self.uncertainty(), np.atleast_1d(request.levels)
+        columns = request.each_column(self.implied().atoms.rows)
+        ends = [uncertainty.of_quantiles(values, levels, prob) for values in columns]
+        return np.moveaxis(np.array(ends), 0, -1)
 
     def row_weights(self) -> np.ndarray | None:
         return self.plain_coefficients

@@ -29,6 +29,17 @@ class AtomMeans(NamedTuple):
     known: np.ndarray | None = None
     categories: tuple[slice, ...] = ()
 
+    @classmethod
+    def of_being_below(cls, values: np.ndarray, thresholds: np.ndarray) -> "AtomMeans":
+        """Whether a column's values, (atoms,), are below each threshold. A gap is neither."""
+        known = np.repeat(1.0 * ~np.isnan(values)[:, None], len(thresholds), axis=1)
+        return cls(1.0 * (values[:, None] < thresholds), np.asarray, known)
+
+    @property
+    def is_rate(self) -> np.ndarray:
+        """Which of the functions are only ever 0 or 1, (q,)."""
+        return np.isin(self.values, (0, 1)).all(axis=0)
+
     def average(self, weights: np.ndarray) -> np.ndarray:
         """The means over what is known, under weights of mass one: (..., atoms) to (..., q)."""
         if self.known is None:
@@ -40,9 +51,8 @@ class AtomMeans(NamedTuple):
 
     def possible_range(self) -> tuple[np.ndarray, np.ndarray]:
         """Bounds that the values keep to and that are no accident: a sign, or a rate's 0 and 1."""
-        is_rate = np.isin(self.values, (0, 1)).all(axis=0)
         least = np.where((self.values >= 0).all(axis=0), 0, -np.inf)
-        most = np.where(is_rate, 1, np.where((self.values <= 0).all(axis=0), 0, np.inf))
+        most = np.where(self.is_rate, 1, np.where((self.values <= 0).all(axis=0), 0, np.inf))
         return least, most
 
     def made_possible(self, means: np.ndarray) -> np.ndarray:

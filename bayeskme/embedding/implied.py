@@ -5,6 +5,8 @@ and on 2.3 children, which a smooth kernel hardly sees and an arbitrary function
 taken from the sample's own rows. The centre only changes how they are weighted and combined.
 """
 
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +24,43 @@ _ROWS_PER_DISTRIBUTION = 128
 _LARGEST_MOVE = 0.2
 # In the same units. A centre this far from the plain average is wrong about f, and is ignored.
 _IMPLAUSIBLE_GAP = 2.0
+
+
+class Answers:
+    """Weighted rows that answer questions about values, in place of an embedding's own atoms.
+
+    A conditional's are costly and often not wanted, so `make` runs when they are first asked for.
+    If they `keep_means`, the columns' means and shares are those of the embedding's coefficients.
+    `depth` counts the other answers that `make` would have to make first.
+    """
+
+    def __init__(
+        self,
+        make: Callable[[], tuple[Sample, np.ndarray]],
+        keep_means: bool = False,
+        depth: int = 0,
+    ) -> None:
+        self._make, self.keep_means, self.depth = make, keep_means, depth
+
+    @classmethod
+    def of(cls, rows: Sample, weights: np.ndarray, keep_means: bool = False) -> "Answers":
+        return cls(partial(tuple, (rows, weights)), keep_means)  # type: ignore[arg-type]
+
+    @cached_property
+    def points(self) -> tuple[Sample, np.ndarray]:
+        """The rows, and weights of any total."""
+        return self._make()
+
+    def with_total(self, total: float) -> "Answers":
+        rows, weights = self.points
+        return Answers.of(rows, weights * (total / weights.sum()))
+
+    def plus(self, other: "Answers") -> "Answers":
+        (rows, weights), (theirs, more) = self.points, other.points
+        return Answers.of(rows.followed_by(theirs, "other"), np.append(weights, more))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Answers.of, (*self.points, self.keep_means)
 
 
 class Pull(NamedTuple):
@@ -70,10 +109,13 @@ class Implied(NamedTuple):
         generator = np.random.default_rng(seed)
         if self.pull is None and (self.weights >= 0).all():
             return self.atoms.draw(self.weights, size, generator)
-        rows, weights = self.points(seed=seed)
-        if (weights < 0).any():
-            weights = nearest_probabilities(kernel, rows, weights)
+        rows, weights = self.probabilities(kernel, seed)
         return Atoms.of(rows).draw(weights, size, generator)
+
+    def probabilities(self, kernel: Kernel, seed: int = 0) -> tuple[Sample, np.ndarray]:
+        """`points`, with the nearest probabilities in place of signed weights."""
+        rows, weights = self.points(seed=seed)
+        return rows, nearest_probabilities(kernel, rows, weights) if weights.min() < 0 else weights
 
     def _move(self, pull: Pull, f: Function | None, means: AtomMeans, plain: np.ndarray) -> Any:
         """How far shrinkage moves the plain average of f: a little, and only where plausible."""

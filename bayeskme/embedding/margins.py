@@ -31,10 +31,15 @@ def onto_held_values(drawn: Sample, data: Sample, weights: np.ndarray, rows: flo
     return data.with_values(matched)
 
 
+def has_frequent_value(shares: np.ndarray, rows: float) -> bool:
+    """From the shares of a column's distinct values, among so many effective rows."""
+    return bool(shares.max() > max(_LARGEST_TIE, 2.5 / rows))
+
+
 def _follows(model: np.ndarray, held: np.ndarray, shares: np.ndarray, rows: float) -> bool:
     """Whether a column has no gap, zero or frequent value, and is near the sorted `model`."""
     # An exact zero is seldom an accident, even if it came only once.
-    if np.isinf(held[-1]) or 0 in held or shares.max() > max(_LARGEST_TIE, 2.5 / rows):
+    if np.isinf(held[-1]) or 0 in held or has_frequent_value(shares, rows):
         return False
     excess = np.cumsum(shares) - np.searchsorted(model, held) / len(model)
     return bool(max(excess.max(), (shares - excess).max()) < _LARGEST_DISTANCE / np.sqrt(rows))

@@ -1,7 +1,7 @@
 """An element of the tensor product of two kernels' spaces, and its Hilbert–Schmidt algebra."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic
 
@@ -11,6 +11,7 @@ from bayeskme.data.options import as_float
 from bayeskme.data.reading import Missing
 from bayeskme.embedding import atom_pairs, operator_inner, operator_spectrum
 from bayeskme.embedding.atoms import Atoms, join
+from bayeskme.embedding.implied import Answers
 from bayeskme.embedding.operator_space import F
 from bayeskme.embedding.operator_spectrum import NOT_SYMMETRIC, Eigen, Singular
 from bayeskme.embedding.tensor import Tensor
@@ -44,6 +45,8 @@ class Operator(Result, Generic[F]):
     space_x: F
     space_y: F
     tensor: Tensor
+    # For a joint distribution, its X and its Y, row for row. They answer questions about values.
+    pairs: tuple[Answers, Answers] | None = field(default=None, kw_only=True)
 
     __array_ufunc__: ClassVar[None] = None
 
@@ -79,7 +82,8 @@ class Operator(Result, Generic[F]):
     @property
     def T(self) -> "Operator[F]":
         """The adjoint, from functions of Y to functions of X."""
-        return Operator(self.space_y, self.space_x, self.tensor.T)
+        pairs = None if self.pairs is None else (self.pairs[1], self.pairs[0])
+        return Operator(self.space_y, self.space_x, self.tensor.T, pairs=pairs)
 
     def __matmul__(self, f: Callable[[Any], Any]) -> F:
         """C f, for an `Embedding` under `kernel_x` or a function of X's rows, as in `expect`."""
@@ -90,7 +94,14 @@ class Operator(Result, Generic[F]):
         values = self.space_x.atom_means(f, remedy="kernel=operator.kernel_x").values
         if values.shape[1] != 1:
             raise InputError(f"f returned {values.shape[1]} numbers for each row. Return one.")
-        return self.space_y.with_coefficients((self.tensor @ values)[:, 0])
+        image = self.space_y.with_coefficients((self.tensor @ values)[:, 0])
+        if self.pairs is None or values.min() < 0:
+            return image
+        # Under a function that is never negative, this is Y's distribution with X reweighted.
+        (x, weights), (y, _) = (side.points for side in self.pairs)
+        at_pairs = replace(self.space_x, atoms=Atoms.of(x), coefficients=weights)
+        weights = weights * np.maximum(at_pairs.atom_means(f).values[:, 0], 0)
+        return replace(image, answers=Answers.of(y, weights)) if weights.any() else image
 
     def inner(self, other: "Operator[F]") -> float:
         """The Hilbert–Schmidt inner product. With g ⊗ f it is ⟨g, C f⟩.

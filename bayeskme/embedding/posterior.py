@@ -1,6 +1,6 @@
 """An estimated embedding together with its uncertainty. `draws.py` describes the distribution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -12,7 +12,7 @@ from bayeskme.data.sample import Name, Sample
 from bayeskme.embedding import arviz_export
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.baseline_filters import baseline_filters
-from bayeskme.embedding.draws import Multiples, ball_distances, bias_share, fingerprint, level_bias
+from bayeskme.embedding.draws import Height, fingerprint, whole_deviations
 from bayeskme.embedding.embedding import Embedding, approximation_note
 from bayeskme.embedding.estimate import Estimate
 from bayeskme.embedding.fit_report import FitReport
@@ -29,15 +29,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS_PER_CHUNK = 2048
+_ROWS_FOR_SIGN = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Estimate):
     """A distribution over embeddings. As an `Embedding`, it is the estimate m.
 
-    One distribution is behind `draws`, `sample_values` and `to_arviz`. `interval`, `radius` and
-    `band` are its quantiles after one adjustment, which places shrinkage's bias where each needs
-    it. They use one set of draws, fixed by the fit's seed.
+    The estimate is its mean. `draws`, `sample_values`, `to_jax` and `to_arviz` sample it, and
+    `interval`, `radius` and `band` are quantiles of one set of draws, fixed by the fit's seed.
 
     Get one from `bk.embed`, or from `Posterior.from_draws`.
 
@@ -54,14 +54,11 @@ class Posterior(Estimate):
     # Coefficients, on the same atoms, of the plain average and of the prior's centre.
     plain_coefficients: np.ndarray
     centre_coefficients: np.ndarray
-    # Shrinkage's bias: its mean at held-out rows, the norm that the ball allows for, and the value
-    # of the estimate from which it fully applies.
-    bias: float
-    bias_norm: float
-    bias_level: float
     seed: int
+    # The error in the height is sized by the expected loss. Its shape is by default the estimate's.
+    risk: float = field(default=0.0, kw_only=True)
+    height_shape: np.ndarray | None = field(default=None, kw_only=True)
 
-    bias_doubt: ClassVar[float] = 0.5**0.5  # In intervals, the bias's deviation over itself.
     shows_baselines: ClassVar[bool] = True  # Whether the shrinkage plot has James–Stein and RKME.
 
     @staticmethod
@@ -195,7 +192,9 @@ class Posterior(Estimate):
         return float(np.quantile(self.distance_draws, check_probability(prob)))
 
     def interval(self, x: Any, *, prob: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
-        """A central interval for μ(x), each row on its own. It always contains the estimate.
+        """A central interval for μ(x), each row on its own.
+
+        It contains the estimate, except that it stops at zero where the kernel is never negative.
 
         Parameters
         ----------
@@ -220,6 +219,8 @@ class Posterior(Estimate):
     def band(self, x: Any, *, prob: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Bounds on μ(x) that hold at all rows at once: m(x) ± radius·√k(x, x).
 
+        They stop at zero where the kernel is never negative.
+
         Parameters
         ----------
         x : array or data frame
@@ -235,13 +236,14 @@ class Posterior(Estimate):
         --------
         >>> post = bk.embed([0.0, 1.0, 3.0, 4.0])
         >>> lower, upper = post.band([2.0])
-        >>> bool(np.isclose(upper - lower, 2 * post.radius()))
+        >>> bool(np.isclose(upper - post([2.0]), post.radius()))
         True
         """
         rows = self.read_rows(x)
         lengths = np.sqrt(np.maximum(bind(self.kernel, rows).diagonal(), 0))
         estimate, half_width = self(rows), self.radius(prob) * lengths
-        return estimate - half_width, estimate + half_width
+        least = self._least_values(rows)
+        return np.maximum(estimate - half_width, least), np.maximum(estimate + half_width, least)
 
     def to_jax(self, draws: int | None = None, *, seed: Seed = 0) -> KernelMean:
         """The estimate, or draws from the posterior, as a pytree that JAX can trace.
@@ -400,20 +402,9 @@ class Posterior(Estimate):
         """The degrees of freedom of the draws' Student tails, or infinity for none."""
         return self.report.effective_rows - 1
 
-    @property
-    def draw_centre(self) -> np.ndarray:
-        """The coefficients of the function that the spread's deviations are added to."""
-        return self.coefficients
-
     def deviations(self, num: int | None, seed: int) -> Deviations:
         """Draws less the estimate. With no `num`, one for each draw of the hyperparameters."""
-        generator = np.random.default_rng([seed, self.seed, self._fingerprint])
-        raw = self.spread.deviations(num, generator)
-        count = raw.weights.shape[1]
-        multiples = Multiples.for_draws(self.tail_dof, count, generator)
-        bias = bias_share(self.bias, self.norm() ** 2) if self.bias else 0.0
-        offset = self.draw_centre - self.coefficients
-        return multiples.applied_to(raw, bias * self.coefficients, offset)
+        return self._deviations(num, np.random.default_rng([seed, self.seed, self._fingerprint]))
 
     def coefficient_draws(self, num: int, seed: int) -> np.ndarray:
         """The coefficients of `draws`, (atoms, num)."""
@@ -423,63 +414,71 @@ class Posterior(Estimate):
     def arviz_draws(self, rows: Sample | None) -> tuple[np.ndarray, np.ndarray | None]:
         """For each draw of the hyperparameters, a draw's distance, (T,), and its values, (T, m)."""
         deviations = self.deviations(None, 0)
-        distances = np.sqrt(np.maximum(self._squared_norms(deviations), 0))
-        return distances, None if rows is None else self._values(deviations, rows)
+        return self._norms(deviations), None if rows is None else self._values(deviations, rows)
 
     @cached_property
     def distance_draws(self) -> np.ndarray:
         """Draws of the distance from the estimate to the truth, whose quantile is `radius`."""
-        return ball_distances(self._squared_norms(self._fixed_deviations), self.bias_norm)
+        return self._norms(self._fixed_deviations)
 
     def intervals(self, rows: Sample, probs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`interval` at several probabilities: lower and upper ends, each (len(probs), m)."""
         lowers, uppers = [], []
         for start in range(0, len(rows), _ROWS_PER_CHUNK):
             chunk = rows.take(slice(start, start + _ROWS_PER_CHUNK))
-            estimate, draws = self._pointwise_draws(chunk)
+            estimate, least = self(chunk), self._least_values(chunk)
+            at_rows = self.atoms.values(self.kernel, chunk, self._fixed_deviations.frame)
             # Sorting first is faster than selecting several quantiles.
-            draws.sort(axis=0)
-            lower, upper = np.quantile(draws, [(1 - probs) / 2, (1 + probs) / 2], axis=0)
-            lowers.append(np.minimum(lower, estimate))
-            uppers.append(np.maximum(upper, estimate))
+            errors = np.sort(self._pointwise_errors(at_rows), axis=1)
+            lower, upper = np.quantile(errors, [(1 - probs) / 2, (1 + probs) / 2], axis=1)
+            lowers.append(np.maximum(estimate + np.minimum(lower, 0), least))
+            uppers.append(np.maximum(estimate + np.maximum(upper, 0), least))
         return np.hstack(lowers), np.hstack(uppers)
+
+    def _deviations(self, num: int | None, generator: np.random.Generator) -> Deviations:
+        spread = self.spread.deviations(num, generator)
+        return whole_deviations(spread, self._height, self.tail_dof, generator)
 
     @cached_property
     def _fixed_deviations(self) -> Deviations:
-        return self.spread.deviations(None, np.random.default_rng([self.seed, 1]))
+        return self._deviations(None, np.random.default_rng([self.seed, 1]))
+
+    @cached_property
+    def _height(self) -> Height | None:
+        if not self.risk:
+            return None
+        shape = self if self.height_shape is None else self.with_coefficients(self.height_shape)
+        squared_norm = shape.norm() ** 2
+        mean = squared_norm if shape is self else self.inner(shape)
+        return Height.of(shape.coefficients, mean, squared_norm, self.risk)
 
     @cached_property
     def _fingerprint(self) -> int:
         return fingerprint(self.atoms.rows.take(self.atoms.observed))
 
-    def _pointwise_draws(self, rows: Sample) -> tuple[np.ndarray, np.ndarray]:
-        """The estimate, (m,), and the draws behind the intervals, (T, m)."""
-        frame, weights = self._fixed_deviations
-        estimate, at_rows = self(rows), self.atoms.values(self.kernel, rows, frame)
-        deviations = self._corrected(at_rows @ weights, estimate, at_rows)
-        if self.draw_centre is self.coefficients:
-            return estimate, estimate + deviations.T
-        return estimate, self.with_coefficients(self.draw_centre)(rows) + deviations.T
+    def _pointwise_errors(self, frame: np.ndarray) -> np.ndarray:
+        """The draws behind the intervals less the estimate, (m, T), from the frame's values."""
+        return frame @ self._fixed_deviations.weights
 
-    def _corrected(
-        self, deviations: np.ndarray, estimate: np.ndarray, frame: np.ndarray
-    ) -> np.ndarray:
-        """t·δ + u·g at some rows, (m, T), from δ, the estimate and the frame's values there."""
-        generator = np.random.default_rng([self.seed, 2])
-        multiples = Multiples.for_intervals(
-            self.tail_dof, self.bias_doubt, deviations.shape[1], generator
-        )
-        bias = level_bias(self.bias, self.bias_level, estimate)
-        return deviations * multiples.tails + np.outer(bias, multiples.bias)
+    def _least_values(self, rows: Sample) -> np.ndarray:
+        """Zero where μ(x) is a distribution's mean of values that are never negative, else −∞.
+
+        The data show the kernel's sign, so that a user's own kernel needs no declaration.
+        """
+        if not (self.mass_before_shrinkage() or 0) > 0:
+            return np.full(len(rows), -np.inf)
+        data = self.atoms.rows.take(slice(None, None, 1 + len(self.atoms.rows) // _ROWS_FOR_SIGN))
+        is_positive = (bind(self.kernel, data).at(rows.values) >= 0).all(axis=1)
+        return np.where(is_positive, 0, -np.inf)
 
     def _values(self, deviations: Deviations, rows: Sample) -> np.ndarray:
         at_rows = self.atoms.values(self.kernel, rows, deviations.frame)
         return self(rows) + (at_rows @ deviations.weights).T
 
-    def _squared_norms(self, deviations: Deviations) -> np.ndarray:
+    def _norms(self, deviations: Deviations) -> np.ndarray:
         frame, weights = deviations
         gram = self.atoms.inner(self.kernel, frame, self.atoms, frame)
-        return np.einsum("ft,ft->t", gram @ weights, weights)
+        return np.sqrt(np.maximum(np.einsum("ft,ft->t", gram @ weights, weights), 0))
 
     def _baseline_filters(self) -> dict[str, np.ndarray]:
         # A sketch's plain average can have a few negative weights, which no baseline could take.
@@ -494,7 +493,7 @@ class Posterior(Estimate):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DrawnPosterior(Posterior):
-    """A posterior that is given by its draws alone, with no bands, no bias and no added tails."""
+    """A posterior that is given by its draws alone, with no bands and nothing added."""
 
     @classmethod
     def of(
@@ -517,9 +516,6 @@ class DrawnPosterior(Posterior):
             report=FitReport(method, "nothing", len(atoms.rows), np.inf, None, 1.0, {}, {}, {}),
             plain_coefficients=coefficients,
             centre_coefficients=np.zeros(len(coefficients)),
-            bias=0.0,
-            bias_norm=0.0,
-            bias_level=1.0,
             seed=seed,
             **more_fields,
         )
@@ -546,9 +542,8 @@ class ProcessPosterior(Posterior):
     def tail_dof(self) -> float:
         return np.inf
 
-    def _corrected(
-        self, deviations: np.ndarray, estimate: np.ndarray, frame: np.ndarray
-    ) -> np.ndarray:
+    def _pointwise_errors(self, frame: np.ndarray) -> np.ndarray:
+        deviations = super()._pointwise_errors(frame)
         within_span = ((frame @ self.prior_directions) ** 2).sum(axis=1)
         rest = np.sqrt(np.maximum(self.prior_variance - within_span, 0))
         normal = np.random.default_rng([self.seed, 2]).standard_normal(deviations.shape[1])

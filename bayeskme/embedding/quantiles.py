@@ -71,6 +71,10 @@ class QuantileRequest(NamedTuple):
     def present(self, quantiles: np.ndarray) -> Any:
         """From (levels, columns) to what pandas gives for a frame, and NumPy for an array."""
         columns = [self.like.columns[j] for j in self.columns]
+        # No date is infinite, so an open end is NaT.
+        quantiles = np.where(
+            np.isinf(quantiles) & [c.kind != "number" for c in columns], np.nan, quantiles
+        )
         decoded = {each.name: each.decode(quantiles[:, j]) for j, each in enumerate(columns)}
         table = pd.DataFrame(decoded, index=np.atleast_1d(self.levels))
         if self.is_one_column:

@@ -21,17 +21,17 @@ def nearest_probabilities(kernel: Kernel, rows: Sample, weights: np.ndarray) -> 
     mean_row = gram.times(np.full((len(rows), 1), 1 / len(rows)))
     # The trace of the centred matrix bounds the curvature along the simplex.
     curvature = gram.diagonal().sum() - mean_row.sum()
-    current = ahead = _onto_simplex(weights)
+    current = ahead = onto_simplex(weights)
     if not curvature > 0:
         return current
     for step in range(_STEPS):
         gradient = gram.times((ahead - weights)[:, None])[:, 0]
-        previous, current = current, _onto_simplex(ahead - gradient / curvature)
+        previous, current = current, onto_simplex(ahead - gradient / curvature)
         ahead = current + step / (step + 3) * (current - previous)
     return current
 
 
-def _onto_simplex(vector: np.ndarray) -> np.ndarray:
+def onto_simplex(vector: np.ndarray) -> np.ndarray:
     """The nearest probabilities in Euclidean distance: lower all entries alike, and stop at 0."""
     descending = np.sort(vector)[::-1]
     shifts = (np.cumsum(descending) - 1) / np.arange(1, len(vector) + 1)

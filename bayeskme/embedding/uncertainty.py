@@ -15,10 +15,7 @@ from bayeskme.embedding.quantiles import weighted_quantiles
 from bayeskme.errors import warn
 
 _MOST_THRESHOLDS = 512
-# If the sample's whole range cannot cover a quantile as often as asked, the interval gives up this
-# much more for a narrower one; and it warns if the range falls short by more than the second.
-_COVERAGE_GIVEN_UP = 0.02
-_SHORTFALL_WORTH_A_WARNING = 0.05
+_ROUNDING = 1e-9
 
 Ends = tuple[np.ndarray, np.ndarray]
 
@@ -50,8 +47,7 @@ class RowUncertainty(NamedTuple):
         """Wilson's interval for a rate. Otherwise Student's, made longer on a long tail's side."""
         level = (1 + prob) / 2
         mean, deviation, skewness, rows = self._moments(means)
-        rate = np.clip(mean, 0, 1)
-        is_rate = np.isin(means.values, (0, 1)).all(axis=0)
+        is_rate = means.is_rate
         if (~is_rate & (deviation == 0)).any():
             warn(
                 "A column, or f, has one value in all the rows, so its interval has no width. It "
@@ -65,7 +61,7 @@ class RowUncertainty(NamedTuple):
         growth = np.clip(multiple * skewness / 2, -2, 2)
         lower = mean - multiple * deviation * np.exp(np.maximum(-growth, 0))
         upper = mean + multiple * deviation * np.exp(np.maximum(growth, 0))
-        lower, upper = np.where(is_rate, _wilson(rate, rows, level), (lower, upper))
+        lower, upper = np.where(is_rate, wilson(mean, rows, prob), (lower, upper))
         # Few rows can all have one sign by chance.
         is_sign_sure = is_rate | (rows >= -np.log2(1 - level))
         least, most = np.where(is_sign_sure, means.possible_range(), [[-np.inf], [np.inf]])
@@ -74,11 +70,13 @@ class RowUncertainty(NamedTuple):
     def of_quantiles(self, values: np.ndarray, levels: np.ndarray, prob: float) -> Ends:
         """Between two order statistics, which needs no assumption on the distribution."""
         estimates = weighted_quantiles(values, self.weights, levels)
-        known = np.repeat(1.0 * ~np.isnan(values)[:, None], len(levels), axis=1)
-        is_below = AtomMeans(1.0 * (values[:, None] < estimates), np.asarray, known)
+        is_below = AtomMeans.of_being_below(values, estimates)
         sizes = [max(1, round(size)) for size in self._moments(is_below)[3]]
         ranks = [_order_statistics(n, level, prob) for n, level in zip(sizes, levels, strict=True)]
-        lower, upper = weighted_quantiles(values, self.weights, (np.transpose(ranks) - 0.5) / sizes)
+        shares = (np.transpose(ranks) - 0.5) / sizes
+        ends = weighted_quantiles(values, self.weights, shares)
+        is_open = ((shares < 0) | (shares > 1)) & ~np.isnan(ends)
+        lower, upper = np.where(is_open, np.copysign(np.inf, shares), ends)
         return lower, upper
 
     def weight_draws(self, num: int, generator: np.random.Generator) -> np.ndarray:
@@ -108,32 +106,40 @@ class RowUncertainty(NamedTuple):
         return mean, deviation, skewness, np.maximum(rows, 1)
 
 
-def _wilson(rate: np.ndarray, rows: np.ndarray, level: float) -> Ends:
-    """The rates p for which (rate − p)² ≤ z² p(1 − p)/rows."""
-    added = ndtri(level) ** 2 / rows
+def wilson(rate: np.ndarray, rows: Any, prob: float) -> Ends:
+    """The rates p for which (rate − p)² ≤ z² p(1 − p)/rows (Wilson 1927)."""
+    rate, added = np.clip(rate, 0, 1), ndtri((1 + prob) / 2) ** 2 / rows
     middle = (rate + added / 2) / (1 + added)
     half_width = np.sqrt(added * rate * (1 - rate) + added**2 / 4) / (1 + added)
     return middle - half_width, middle + half_width
+
+
+def with_wilson(means: AtomMeans, estimate: np.ndarray, ends: Ends, rows: Any, prob: float) -> Ends:
+    """Ends that were read from the data's spread, made possible, and honest about rare events.
+
+    An event that was never seen shows no spread, and one that was seldom seen shows too little. So
+    the end of a rate's interval that faces ½ is at least as far out as Wilson's for so many `rows`.
+    """
+    least, most = wilson(estimate, rows, prob)
+    lower = np.where(means.is_rate & (estimate > 0.5), np.minimum(ends[0], least), ends[0])
+    upper = np.where(means.is_rate & (estimate < 0.5), np.maximum(ends[1], most), ends[1])
+    return np.clip(lower, *means.possible_range()), np.clip(upper, *means.possible_range())
 
 
 def _order_statistics(size: int, level: float, prob: float) -> tuple[int, int]:
     """The closest ranks, from 1, whose values hold the quantile with probability `prob`.
 
     The number of rows below the quantile is binomial, and its likeliest values are taken first.
+    If the rows' whole range holds it too seldom, the rank 0 or `size` + 1 leaves an end open.
     """
     reach = 10 * np.sqrt(size * level * (1 - level)) + 10
-    counts = np.arange(max(1, int(size * level - reach)), min(size, int(size * level + reach)))
+    counts = np.arange(max(0, int(size * level - reach)), min(size, int(size * level + reach)) + 1)
     chances = scipy.stats.binom.pmf(counts, size, level)
-    if chances.sum() < prob - _SHORTFALL_WORTH_A_WARNING:
-        warn(
-            f"{size} effective row(s) are too few for a {100 * prob:g}% interval of the {level:g} "
-            f"quantile: even their whole range holds it only {chances.sum():.0%} of the time."
-        )
-    if not chances.sum() > _COVERAGE_GIVEN_UP:
-        return 1, size
-    wanted = prob if chances.sum() >= prob else chances.sum() - _COVERAGE_GIVEN_UP
+    is_inside = (counts > 0) & (counts < size)
+    if chances @ is_inside >= prob:
+        counts, chances = counts[is_inside], chances[is_inside]
     likeliest = np.argsort(-chances, kind="stable")
-    taken = counts[likeliest[: np.searchsorted(np.cumsum(chances[likeliest]), wanted) + 1]]
+    taken = counts[likeliest[: np.searchsorted(np.cumsum(chances[likeliest]), prob) + 1]]
     return int(taken.min()), int(taken.max()) + 1
 
 
@@ -144,12 +150,20 @@ class DrawUncertainty(NamedTuple):
     frame: Any
     mixing: np.ndarray
 
-    def of_means(self, means: AtomMeans, prob: float) -> Ends:
+    def mean_draws(self, means: AtomMeans) -> np.ndarray:
+        """(draws, q)."""
         known = np.ones((len(means.values), 1)) if means.known is None else means.known
         totals, shares = self._sums(means.values * known), self._sums(known)
-        draws = np.divide(totals, shares, out=np.full(totals.shape, np.nan), where=shares != 0)
-        ends = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+        return np.divide(totals, shares, out=np.full(totals.shape, np.nan), where=shares != 0)
+
+    def of_means(self, means: AtomMeans, prob: float) -> Ends:
+        """The draws' quantiles. They cannot show an event that no row has, which gets Wilson's."""
+        ends = np.quantile(self.mean_draws(means), [(1 - prob) / 2, (1 + prob) / 2], axis=0)
         lower, upper = np.clip(ends, *means.possible_range())
+        shares = self.coefficients / self.coefficients.sum()
+        is_stuck = means.is_rate & ((upper < _ROUNDING) | (lower > 1 - _ROUNDING))
+        unseen = wilson(lower.round(), 1 / (shares @ shares), prob)
+        lower, upper = np.where(is_stuck, np.clip(unseen, 0, 1), (lower, upper))
         return lower, upper
 
     def of_quantiles(self, values: np.ndarray, levels: np.ndarray, prob: float) -> Ends:

@@ -10,7 +10,7 @@ from bayeskme.bands.grid import GridInference
 from bayeskme.bands.model import BandModel
 from bayeskme.bands.nuts import Nuts
 from bayeskme.bands.prior import Prior
-from bayeskme.data.options import as_float, check_choice, check_count, check_flag
+from bayeskme.data.options import as_float, check_choice, check_count
 from bayeskme.embedding.posterior import Posterior
 from bayeskme.embedding.problem import Problem
 from bayeskme.errors import InputError
@@ -24,8 +24,6 @@ class BandEstimator(EstimatorBase):
     reference: Any = field(default="auto", hash=False)
     band_ratio: float = BAND_RATIO
     noise: str = "held_out"
-    limit: bool = True
-    rescale: bool = True
 
     fewest_rows: ClassVar[int] = 3
 
@@ -33,8 +31,6 @@ class BandEstimator(EstimatorBase):
         if self.reference is None or isinstance(self.reference, str):
             check_choice(self.reference, "reference", ("auto", "gaussian", "copula", "sample"))
         check_choice(self.noise, "noise", ("held_out", "in_sample"))
-        check_flag(self.limit, "limit")
-        check_flag(self.rescale, "rescale")
         if not as_float(self.band_ratio) > 1:
             raise InputError(
                 f"band_ratio is {self.band_ratio!r}. Pass a number above 1, or inf for one band."
@@ -70,10 +66,10 @@ class BandEstimator(EstimatorBase):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class EmpiricalBayes(BandEstimator):
-    """The band model, with the shrinkage that maximises the penalised marginal likelihood.
+    """The band model, whose centre and noise are estimated, with its posterior summed on a grid.
 
-    The estimate is μ₀ + Σ f_b P_b(μ̂ − μ₀): the plain average μ̂, with each band b of its offset
-    from a centre μ₀ multiplied by a factor f_b between zero and one.
+    The estimate is the posterior mean μ₀ + Σ f_b P_b(μ̂ − μ₀): the plain average μ̂, with each band b
+    of its offset from a centre μ₀ multiplied by a factor f_b between zero and one.
 
     Parameters
     ----------
@@ -85,13 +81,9 @@ class EmpiricalBayes(BandEstimator):
         or "sample", if the kernel allows neither.
     band_ratio : float
         A band spans eigenvalues within this factor, and infinity gives one band. This and the
-        other options take the model apart, for research.
+        next option take the model apart, for research.
     noise : {"held_out", "in_sample"}
         The second ignores that the reference was fitted to the sample.
-    limit : bool
-        If false, bands of few dimensions may shrink freely.
-    rescale : bool
-        If false, an estimate around a fitted centre is not shrunk toward zero at the end.
 
     Examples
     --------
@@ -102,15 +94,7 @@ class EmpiricalBayes(BandEstimator):
     """
 
     def _inference(self) -> GridInference:
-        return GridInference(at_mode=True)
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class _GridBayes(BandEstimator):
-    """The posterior that `Bayes` samples under the default prior, summed on a grid."""
-
-    def _inference(self) -> GridInference:
-        return GridInference(at_mode=False)
+        return GridInference()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -130,7 +114,7 @@ class Bayes(BandEstimator):
         The number of chains, and each one's steps of adaptation and kept draws.
     target_accept : float
         The acceptance rate that adaptation aims for. Raise it if transitions diverge.
-    reference, band_ratio, noise, limit, rescale
+    reference, band_ratio, noise
         As in `EmpiricalBayes`.
 
     Examples
@@ -167,4 +151,4 @@ class Bayes(BandEstimator):
 
     def for_refits(self) -> EstimatorBase:
         has_grid = self.prior is None and self.estimates_as(BandEstimator)
-        return _GridBayes(**self._model_options()) if has_grid else self
+        return EmpiricalBayes(**self._model_options()) if has_grid else self

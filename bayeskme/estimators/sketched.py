@@ -88,7 +88,8 @@ def _posterior(
     """The stream's average, plus `share` of the correction that `fit` made to its own."""
     unseen = replace(fit.atoms, observed=np.zeros(len(fit.atoms.rows), dtype=bool))
     atoms, (kept, theirs) = join([Atoms.of(found.rows), unseen.aligned_to(found.rows, "X")])
-    plain, centre, correction, loading = np.zeros((4, len(atoms)))
+    plain, centre, correction, loading, height_shape = np.zeros((5, len(atoms)))
+    height_shape[theirs] = fit.coefficients if fit.height_shape is None else fit.height_shape
     plain[kept], centre[theirs], loading[kept] = found.coefficients, fit.centre_coefficients, 1
     correction[theirs] = share * (fit.coefficients - fit.plain_coefficients)
 
@@ -119,9 +120,8 @@ def _posterior(
         report=report,
         plain_coefficients=plain,
         centre_coefficients=centre,
-        bias=share * fit.bias,
-        bias_norm=share * fit.bias_norm,
-        bias_level=fit.bias_level,
+        risk=share * fit.risk,
+        height_shape=height_shape,
         seed=fit.seed,
         approximation_error=float(np.sqrt(found.error)),
     )

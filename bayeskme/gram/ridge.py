@@ -53,6 +53,13 @@ class Ridge(NamedTuple):
         gains = (inputs.values + 2 * self.penalty) / (inputs.values + self.penalty) ** 2
         return np.maximum(centred - gains @ inputs.scores(similarities) ** 2, 0)
 
+    def fitted(self, targets: np.ndarray) -> np.ndarray:
+        """The predictions of `targets`, (n, q), at the training rows."""
+        inputs = self.components
+        factors = (inputs.values / (inputs.values + self.penalty))[:, None]
+        change = inputs.vectors @ (factors * (inputs.vectors.T @ inputs.standardised(targets)))
+        return inputs.weights @ targets + change / inputs.roots
+
     def held_out_residuals(self, targets: np.ndarray) -> np.ndarray:
         """Each target less its prediction from the other rows, (n, q)."""
         return next(_held_out(self.components, targets, [self.penalty])) / self.components.roots

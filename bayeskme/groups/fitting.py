@@ -28,7 +28,7 @@ def fit_groups(
         check_sizes(estimator, batch.sizes, names)
         return Separate.fit(kernel, batch, estimator, seed, progress)
     band_model.refuse_options(
-        ["band_ratio", "noise", "limit", "rescale"],
+        ["band_ratio", "noise"],
         "the hierarchical model",
         remedy=", or name a reference to fit each group alone",
     )

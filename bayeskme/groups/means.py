@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import betaincinv, softmax, stdtrit
 
 from bayeskme.compute.linalg import positive_eigenpairs
+from bayeskme.embedding.uncertainty import wilson
 from bayeskme.groups.batch import Batch
 
 # The variance of u over that of a row. The prior is flat in the deviation while that is small.
@@ -50,9 +51,13 @@ class Means(NamedTuple):
             ends = self.mean + np.sqrt(self.variance) * stdtrit(self.dof, levels)
         lower, upper = np.clip(ends, self.low, self.high)
         if self.is_rate:
+            # Where nothing was borrowed, a mean at either end has no Beta distribution.
+            extent = self.high - self.low
+            rate, plain = (self.mean - self.low) / extent, (self.plain - self.low) / extent
+            alone = self.low + extent * np.clip(wilson(rate, self.dof, prob), 0, 1)
+            lower, upper = np.where(np.minimum(rate, 1 - rate) < 1e-9, alone, (lower, upper))
             # A group that has shown one outcome only may have no other.
-            lower[np.isclose(self.plain, self.low, 0, 1e-9 * (self.high - self.low))] = self.low
-            upper[np.isclose(self.plain, self.high, 0, 1e-9 * (self.high - self.low))] = self.high
+            lower[plain < 1e-9], upper[plain > 1 - 1e-9] = self.low, self.high
         return np.minimum(lower, self.mean), np.maximum(upper, self.mean)
 
     def rank_interval(self, prob: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +98,9 @@ class _Observed(NamedTuple):
 
 def group_means(batch: Batch, values: np.ndarray, features: np.ndarray | None) -> Means:
     """From a value for each row. Without `features`, (rows, r), the groups borrow nothing."""
-    low, high = float(values.min()), float(values.max())
+    # A flag that was never true, or always, is a rate all the same.
+    is_flag = np.isin(values, (0, 1)).all()
+    low, high = (0.0, 1.0) if is_flag else (float(values.min()), float(values.max()))
     is_rate = low < high and bool(np.all((values == low) | (values == high)))
     extent = (high - low) or 1.0
     scaled, sizes = (values - low) / extent, batch.effective_sizes

@@ -19,6 +19,7 @@ from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.embedding import Embedding
 from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.embedding.posterior import Posterior
+from bayeskme.embedding.uncertainty import with_wilson
 from bayeskme.errors import InputError, warn
 from bayeskme.gram.matrices import bind
 from bayeskme.gram.nystrom import check_rank, kernel_note
@@ -28,9 +29,11 @@ from bayeskme.gram.scales import OpenKernel
 from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.choice import read_for
 from bayeskme.kernels.variable import Variable
+from bayeskme.operators.analogues import Outputs
 from bayeskme.operators.conditional_operator import ConditionalOperator
 from bayeskme.operators.error_model import half_widths, unknown_share
 from bayeskme.operators.limits import check_size
+from bayeskme.operators.predictive import Predictive
 from bayeskme.operators.regression import FEWEST_ROWS, Query, Regression, which_rows
 from bayeskme.operators.rule_draws import RuleDraws
 from bayeskme.operators.rule_posterior import RulePosterior
@@ -43,7 +46,9 @@ _RARELY_KNOWN = 0.1
 class Conditional(Result):
     """The distribution of Y given X = x, as Σ βᵢ(x) l(yᵢ, ·). Get one from `bk.conditional`.
 
-    The βᵢ(x) sum to one, and some are negative. Far from the data they return to `weights`.
+    The βᵢ(x) sum to one, and some are negative. Far from the data they return to `weights`. Masses,
+    quantiles and other expectations come from a distribution with the same means: that of the rows
+    whose predictions were most like this one.
 
     Attributes
     ----------
@@ -141,10 +146,11 @@ class Conditional(Result):
         6.0
         """
         draws = self._draws_at(read_row(row, "row", self.x, self.kernel_x.hints), "row")
-        return RulePosterior.on(self._space_y, draws, "a conditional")
+        answers = self._predictive.at(draws.coefficients)
+        return RulePosterior.on(self._space_y, draws, "a conditional", answers)
 
     def expect(self, x: Any, f: Callable[[Any], Any] | None = None) -> Any:
-        """E[f(Y) | x] = Σ βᵢ(x) f(yᵢ), for each row of `x`.
+        """E[f(Y) | x] for each row of `x`, which is `at(row).expect(f)`.
 
         Parameters
         ----------
@@ -165,10 +171,7 @@ class Conditional(Result):
         array([0.5, 1. ])
         """
         means = self._means(f)
-        estimate = self._estimate(self._read(x), means)
-        return _stacked(
-            means, estimate if isinstance(f, Embedding) else means.made_possible(estimate), x
-        )
+        return _stacked(means, self._estimate(self._read(x), f, means)[0], x)
 
     def interval(
         self, x: Any, f: Callable[[Any], Any] | None = None, *, prob: float = 0.9
@@ -199,15 +202,11 @@ class Conditional(Result):
         """
         prob, means = check_probability(prob), self._means(f)
         rows = self._read(x)
-        estimate, half = (
-            self._estimate(rows, means),
-            half_widths(self.regression, rows, means, prob),
-        )
+        estimate, effective_rows = self._estimate(rows, f, means)
+        half = half_widths(self.regression, rows, means, prob)
         lower, upper = estimate - half, estimate + half
         if not isinstance(f, Embedding):
-            possible = means.made_possible(estimate)
-            lower = np.clip(lower, means.possible_range()[0], possible)
-            upper = np.clip(upper, possible, means.possible_range()[1])
+            lower, upper = with_wilson(means, estimate, (lower, upper), effective_rows, prob)
         return _stacked(means, lower, x), _stacked(means, upper, x)
 
     def __repr__(self) -> str:
@@ -229,6 +228,10 @@ class Conditional(Result):
     def _space_y(self) -> Embedding:
         atoms = replace(Atoms.of(self.y), positions=self.positions)
         return Embedding(self.kernel_y, atoms, np.zeros(len(self.y)))
+
+    @cached_property
+    def _predictive(self) -> Predictive:
+        return Predictive(self.regression, Outputs(self.kernel_y, self.y))
 
     @cached_property
     def _reversals(self) -> dict[Any, Any]:
@@ -260,15 +263,22 @@ class Conditional(Result):
                 "units, or learn from rows nearer to it."
             )
 
-    def _estimate(self, rows: Sample, means: AtomMeans) -> np.ndarray:
-        """The means at each row, (m, q), over the training rows at which f is not missing."""
+    def _estimate(
+        self, rows: Sample, f: Callable[[Any], Any] | None, means: AtomMeans
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """At each row, the means where f is not missing, (m, q), and the rows they are worth."""
+        is_linear = isinstance(f, Embedding) or (f is None and self._predictive.outputs.keeps_means)
         # Values may be time stamps, whose origin would take up the digits.
         origin = means.values[0]
         centred = means._replace(values=means.values - origin)
-        estimates, least_known = [], 1.0
+        estimates, sizes, least_known = [], [], 1.0
         for query in self._queries(rows, "x"):
             coefficients = self.regression.ridge.coefficients(query.similarities).T
-            estimates.append(centred.average(coefficients))
+            if is_linear:
+                estimates.append(origin + centred.average(coefficients))
+            else:
+                estimates.append(self._predictive.means(coefficients, f, means))
+            sizes.append(1 / (coefficients**2).sum(axis=1, keepdims=True))
             if means.known is not None:
                 least_known = min(least_known, (coefficients @ means.known).min())
         if 0 != least_known < _RARELY_KNOWN:
@@ -276,7 +286,10 @@ class Conditional(Result):
                 "x has rows at which Y, or f, is nearly always missing, so its mean there is a "
                 "guess. Ask for the chance of a gap too, with f=pd.isna."
             )
-        return origin + np.concatenate(estimates)
+        estimate = np.concatenate(estimates)
+        if is_linear and not isinstance(f, Embedding):
+            estimate = means.made_possible(estimate)
+        return estimate, np.concatenate(sizes)
 
 
 def _stacked(means: AtomMeans, numbers: np.ndarray, x: Any) -> Any:

@@ -57,6 +57,21 @@ class PlacedPrior(NamedTuple):
         mass = self.prior.atoms.mass(self.prior.coefficients)
         return self.regression.ridge.coefficients(self.values, mass)[:, 0]
 
+    def as_distribution(self) -> tuple[np.ndarray, float]:
+        """The prior's values at the rows, (n,), at a mass of one, and its features' variance.
+
+        The result of another rule has signed weights, which blur it. Its answers stand in for it.
+        """
+        prior, gram = self.prior, self.regression.gram
+        values = self.values[:, 0] / prior.nonzero_mass()
+        rows, weights = prior.implied().points()
+        rows = gram.rows.align(rows, "prior")
+        if prior.answers is not None:
+            values = gram.on(rows).values(gram.rows, weights[:, None])[:, 0]
+        picks, shares = subsample(rows, np.abs(weights), _ROWS_PROBED, 0)
+        probes = gram.on(rows.take(picks)).matrix()
+        return values, float(shares @ probes.diagonal() - shares @ probes @ shares)
+
     def errors(self) -> PriorErrors | None:
         """`None` if the prior is exact. They are drawn now, so that no result holds on to it."""
         prior, rows = self.prior, self.regression.rows

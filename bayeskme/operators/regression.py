@@ -24,6 +24,7 @@ from bayeskme.kernels.base import Kernel
 FEWEST_ROWS = 3
 
 _MOST_SIMILARITIES_HELD = 2**24
+_NO_PENALTY = 1e-8  # relative to the largest eigenvalue
 _FAR_OVER_TYPICAL = 3.0  # times the mean squared distance between two rows' features
 _UNLIKE = 0.01  # A similarity below this share of a row's own is about zero.
 
@@ -88,6 +89,11 @@ class Regression(Record):
     def missed(self) -> float:
         """The share of the kernel's variance that the low rank leaves out."""
         return 0.0 if self.rank is None else self.ridge.components.missed
+
+    @property
+    def smooths(self) -> bool:
+        """False for a penalty below any that a search tries, as is given for probability tables."""
+        return self.penalty > _NO_PENALTY * self.ridge.components.values.max(initial=0)
 
     def on(self, is_kept: np.ndarray) -> "Regression":
         """The same kernel and penalty, on some of the rows."""

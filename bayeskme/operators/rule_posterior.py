@@ -1,23 +1,74 @@
 """The posterior that a conditional and the rules give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayeskme.embedding.embedding import Embedding
+from bayeskme.embedding.expectation import AtomMeans, Function
+from bayeskme.embedding.implied import Answers
 from bayeskme.embedding.posterior import DrawnPosterior
+from bayeskme.embedding.quantiles import QuantileRequest, weighted_quantiles
 from bayeskme.embedding.spread import Deviations
+from bayeskme.embedding.uncertainty import Ends, with_wilson
 from bayeskme.operators.rule_draws import RuleDraws
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RulePosterior(DrawnPosterior):
-    """Draws of two of these with one seed are joint: they share a prior or a regression if any."""
+    """Draws of two of these with one seed are joint: they share a prior or a regression if any.
+
+    Its `answers` give the values. The error of one is that of the regression of the same function.
+    """
 
     @classmethod
-    def on(cls, space: Embedding, draws: RuleDraws, method: str) -> "RulePosterior":
-        return cls.of(space.kernel, space.atoms, draws.coefficients, draws, method=method)
+    def on(
+        cls, space: Embedding, draws: RuleDraws, method: str, answers: Answers | None = None
+    ) -> "RulePosterior":
+        return cls.of(
+            space.kernel, space.atoms, draws.coefficients, draws, method=method, answers=answers
+        )
 
     def deviations(self, num: int | None, seed: int) -> Deviations:
         """The seed goes on as it is, since the spread gives each source of error its own stream."""
         return self.spread.deviations(num, np.random.default_rng(seed))
+
+    def mean_ends(
+        self, f: Function | None, estimate: np.ndarray, means: AtomMeans, prob: float
+    ) -> Ends:
+        means = self.atom_means(f)
+        shares = self.coefficients / self.coefficients.sum()
+        errors = self.uncertainty().mean_draws(means) - means.average(shares)
+        ends = estimate + np.quantile(errors, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+        return with_wilson(means, estimate, (ends[0], ends[1]), 1 / (shares @ shares), prob)
+
+    def quantile_ends(self, request: QuantileRequest, prob: float) -> np.ndarray:
+        """Woodruff's (1952): the interval of the share below the estimate, turned into values."""
+        if self.answers is None:
+            return super().quantile_ends(request, prob)
+        (rows, weights), levels = self.answers.points, np.atleast_1d(request.levels)
+        ends = np.empty((2, len(levels), len(request.columns)))
+        shares = self.coefficients / self.coefficients.sum()
+        estimates = request.estimate(rows, weights)
+        for place, j in enumerate(request.columns):
+            is_below = AtomMeans.of_being_below(self.atoms.rows.values[:, j], estimates[:, place])
+            errors = self.uncertainty().mean_draws(is_below) - is_below.average(shares)
+            errors = np.quantile(errors, [(1 + prob) / 2, (1 - prob) / 2], axis=0)
+            reached = np.clip(levels - errors, 0, 1)
+            ends[..., place] = weighted_quantiles(rows.values[:, j], weights, reached)
+        return ends
+
+    def drawn_embeddings(
+        self, coefficients: np.ndarray, generator: np.random.Generator
+    ) -> list[Embedding]:
+        """A draw's answers are the estimate's, plus its error on the training rows."""
+        draws = super().drawn_embeddings(coefficients, generator)
+        if self.answers is None:
+            return draws
+        own = self.answers
+
+        def answers(draw: np.ndarray) -> Answers:
+            errors = (draw - self.coefficients) / self.coefficients.sum()
+            return Answers(lambda: own.plus(Answers.of(self.atoms.rows, errors)).points)
+
+        return [replace(draw, answers=answers(draw.coefficients)) for draw in draws]

@@ -19,12 +19,15 @@ from bayeskme.kernels.choice import hints_of
 from bayeskme.kernels.variable import Variable
 from bayeskme.operators.conditional import Conditional, fit_conditional
 from bayeskme.operators.placed_prior import PlacedPrior
+from bayeskme.operators.predictive import is_distribution
 from bayeskme.operators.rule_draws import PriorDraws, RuleDraws
 from bayeskme.operators.rule_posterior import RulePosterior
 from bayeskme.operators.tilting import Tilt
 
 _SLACK = 1e-4  # relative to the largest eigenvalue
 _NEGLIGIBLE_WEIGHT = 1e-9  # relative to the largest
+_NARROWEST = 1e-3  # of the training rows' variance
+_ROWS_KEPT = 12  # A narrow prior is followed only as far as it leaves so many effective rows.
 _FEWEST_EFFECTIVE_ROWS = 5
 
 
@@ -64,7 +67,7 @@ def sum_rule(cond: Conditional, prior: Embedding) -> Posterior:
         frame = np.column_stack([frame, inputs.weights])
         prior_draws = PriorDraws(frame, changes @ errors.weights, errors.stream)
     draws = RuleDraws(cond.regression, placed.coefficients(), placed.unknown, prior_draws)
-    return RulePosterior.on(cond._space_y, draws, "the sum rule")
+    return cond._predictive.answering(prior, RulePosterior.on(cond._space_y, draws, "the sum rule"))
 
 
 @allowing_underflow
@@ -92,7 +95,8 @@ def chain_rule(cond: Conditional, prior: Embedding) -> Operator[Embedding]:
     2.0
     """
     coefficients = PlacedPrior.of(cond, prior).coefficients()
-    return Operator.of(cond._space_x, cond._space_y, coefficients)
+    joint = Operator.of(cond._space_x, cond._space_y, coefficients)
+    return replace(joint, pairs=cond._predictive.joint(prior)) if is_distribution(prior) else joint
 
 
 @allowing_underflow
@@ -162,7 +166,8 @@ def bayes_rule(
         matched=reversal.matched,
         response=reversal.response,
     )
-    return RulePosterior.on(reverse._space_y, draws, "Bayes' rule")
+    answers = reverse._predictive.at(draws.coefficients)
+    return RulePosterior.on(reverse._space_y, draws, "Bayes' rule", answers)
 
 
 class _Reversal(NamedTuple):
@@ -177,10 +182,8 @@ class _Reversal(NamedTuple):
     def of(
         cls, cond: Conditional, placed: PlacedPrior, kernel_y: Kernel | None, penalty: float | None
     ) -> "_Reversal":
-        inputs, mass = cond.regression.ridge.components, placed.prior.nonzero_mass()
-        # Not the regression's own penalty: that is huge if Y says nothing, yet the prior holds.
-        slack = min(_SLACK * inputs.values.max(initial=0), np.inf if penalty is None else penalty)
-        tilted = Tilt.to_values(inputs, placed.values[:, 0] / mass, slack)
+        mass = placed.prior.nonzero_mass()
+        tilted = _tilted(cond, placed, penalty)
         kept = tilted.weights > _NEGLIGIBLE_WEIGHT * tilted.weights.max()
         start = cond.kernel_y
         if kernel_y is not None:
@@ -200,3 +203,19 @@ class _Reversal(NamedTuple):
                 response, tilted.means_of(values, 0.0) @ errors.weights, errors.stream
             )
         return cls(reverse, matched, response, draws)
+
+
+def _tilted(cond: Conditional, placed: PlacedPrior, penalty: float | None) -> Tilt:
+    """Weights under which the training rows follow the prior, as closely as enough rows can.
+
+    The slack is not the regression's own penalty: that is huge if Y says nothing, yet the prior
+    holds. A prior's variance shows in the features' second order, so a narrow one needs far less.
+    """
+    inputs, (values, variance) = cond.regression.ridge.components, placed.as_distribution()
+    most = min(_SLACK * inputs.values.max(initial=0), np.inf if penalty is None else penalty)
+    share = np.clip(variance / (inputs.values.sum() or 1), _NARROWEST, 1) ** 2
+    while True:
+        tilted = Tilt.to_values(inputs, values, share * most)
+        if share >= 1 or effective_size(tilted.weights) >= _ROWS_KEPT:
+            return tilted
+        share = min(1, 30 * share)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayeskme.storage.schema import Fields, Upgrade
 
-CURRENT_FORMAT = 2
+CURRENT_FORMAT = 3
 
 
 def upgraded(tag: str, fields: Fields, version: int) -> Fields:
@@ -29,17 +29,27 @@ def _with_centre_kind(fields: Fields) -> Fields:
     return fields | {"centre_kind": kinds.get(words, "other")}
 
 
-def _with_counted_bias(fields: Fields) -> Fields:
-    """Format 1 stored the bias's whole norm, and its ball counted half of the square."""
-    return fields | {"bias_norm": fields["bias_norm"] * 0.5**0.5}
+def _without(*names: str) -> Upgrade:
+    return lambda fields: {name: value for name, value in fields.items() if name not in names}
 
 
-def _with_plain_noise(fields: Fields) -> Fields:
-    """Format 1 held the shrunk witness's spread. Its directions after the first are the noise."""
+def _with_risk(fields: Fields) -> Fields:
+    """Format 2 held the shortfall at held-out rows, whose posterior mean is the risk."""
+    return _without("bias", "bias_norm", "bias_level")(fields) | {"risk": abs(fields["bias"])}
+
+
+def _with_posterior_spread(fields: Fields) -> Fields:
+    """Format 2 held a witness's plain noise, in the directions after the first."""
     spread = fields["spread"]
     is_noise = np.arange(len(spread.signal)) > 0
-    plain = replace(spread, signal=np.zeros(len(is_noise)), fixed_scale=is_noise.astype(float))
-    return fields | {"spread": plain}
+    noise_kept = is_noise * np.sqrt(spread.factors.mean())
+    return fields | {"spread": replace(spread, signal=1.0 * ~is_noise, fixed_scale=noise_kept)}
+
+
+def _as_witness(fields: Fields) -> Fields:
+    bands = fields["report"].bands
+    risk = float(bands["factor"] @ bands["noise"])
+    return _with_posterior_spread(_with_risk(fields)) | {"risk": risk}
 
 
 def _marked(fields: Fields) -> Fields:
@@ -50,12 +60,21 @@ def _marked(fields: Fields) -> Fields:
 _FROM_FORMAT: dict[int, dict[str, Upgrade]] = {
     1: {
         "FitReport": _with_centre_kind,
-        "Posterior": _with_counted_bias,
-        "SketchedPosterior": _with_counted_bias,
         "MMDEffect": _marked,
         "HSICEffect": _marked,
-        "EffectPosterior": _with_plain_noise,
-        "Witness": _with_plain_noise,
         "Hierarchy": lambda fields: fields | {"is_from_format_1": True},
+    },
+    2: {
+        "Posterior": _with_risk,
+        "DrawnPosterior": _with_risk,
+        "GroupPosterior": _with_risk,
+        "ProcessPosterior": _with_risk,
+        "RulePosterior": _with_risk,
+        "SketchedPosterior": _with_risk,
+        "Witness": _as_witness,
+        "EffectPosterior": _with_posterior_spread,
+        "BandFit": _without("least"),
+        "Bayes": _without("limit", "rescale"),
+        "EmpiricalBayes": _without("limit", "rescale"),
     },
 }

@@ -14,10 +14,8 @@ from bayeskme.bands.constants import (
     MOST_DOF,
     NEGLIGIBLE_SHARE,
     ROWS_PROBED,
-    SPREAD_CORRECTION,
 )
 from bayeskme.bands.decomposition import (
-    HeldOut,
     band_eigenvalues,
     count_directions,
     degrees_of_freedom,
@@ -54,10 +52,10 @@ class ExternalDecomposition:
 
         offset = (frame.plain - frame.centre)[:, None]
         self._signal, self._signal_tail = self._split(offset)
-        self._parts = self._basis @ (self._signal * self._member)
-        self._parts[:, -1] = self._signal_tail[:, 0]
+        parts = self._basis @ (self._signal * self._member)
+        parts[:, -1] = self._signal_tail[:, 0]
         self.plain, self.centre = frame.matrix @ frame.plain, frame.matrix @ frame.centre
-        self.parts = frame.matrix @ self._parts
+        self.parts, self.height_shape = frame.matrix @ parts, frame.height_shape
 
         energy = np.maximum(self._by_band(offset, frame.gram @ offset), least)
         own_noise = self._by_band(jackknife.noise, frame.gram @ jackknife.noise)
@@ -71,21 +69,12 @@ class ExternalDecomposition:
         probes_gram = problem.gram.take(rows).matrix()
         dof = self._degrees_of_freedom(probes_gram, at_probes @ self._basis, shares)
         self.bands = Bands(eigenvalue, energy, noise, dof, LEVEL_SCALE)
-        self.held_out = self._held_out(rows, at_probes, shares)
 
-    def products(self, factor: np.ndarray) -> tuple[float, float]:
-        """‖m‖² and ⟨m, μ̂⟩, for the estimate m that these factors give."""
-        frame = self._frame
-        estimate = frame.plain - self._parts @ (1 - factor)
-        products = frame.gram @ estimate
-        return float(estimate @ products), float(frame.plain @ products)
-
-    def spread(self, factors: np.ndarray, risk: float) -> Spread:
+    def spread(self, factors: np.ndarray) -> Spread:
         """The directions are the basis, then the tails of the signal, of ε and of η, then more."""
         count, kept = self._frame.fold_count, len(self._band)
         sample_noise, sample_tail = self._split(self._jackknife.noise)
-        centre_deviations = self._centre_noise()
-        centre_noise, centre_tail = self._split(centre_deviations)
+        centre_noise, centre_tail = self._split(self._centre_noise())
         # The prior spreads the tail over the reference's remaining directions, or over those of
         # the sample if the reference has none left.
         rest, rest_shares = self._rest, self._rest_eigenvalues / self._rest_eigenvalues.sum()
@@ -93,11 +82,6 @@ class ExternalDecomposition:
             rest, rest_shares = sample_tail, np.full(count, 1 / self._own_noise[-1])
         directions = np.hstack([self._basis, self._signal_tail, sample_tail, centre_tail, rest])
         size = directions.shape[1]
-        if self.centre_kind == "fitted":
-            # Refitted centres are rough, the more so if drawn. They shape the spread, and the
-            # estimated risk sizes it.
-            correction = risk / self._mean_square(factors, centre_deviations)
-            directions *= np.sqrt(np.clip(correction, *SPREAD_CORRECTION))
 
         def in_directions(coordinates: np.ndarray, tail_start: int) -> np.ndarray:
             padded = np.eye(size, coordinates.shape[1], k=-tail_start)
@@ -121,16 +105,6 @@ class ExternalDecomposition:
             prior_scale=np.sqrt(prior_variance),
             fixed_scale=np.zeros(size),
         )
-
-    def _mean_square(self, factors: np.ndarray, centre_deviations: np.ndarray) -> float:
-        """E‖δ‖², for the δ that `Spread` describes."""
-        products = self._frame.gram @ centre_deviations
-        shared = self._by_band(self._jackknife.noise, products)
-        of_centre = self._by_band(centre_deviations, products)
-        kept, removed = factors, 1 - factors
-        noise = kept**2 * self._own_noise + 2 * kept * removed * shared + removed**2 * of_centre
-        from_prior = kept * removed * self.bands.noise
-        return float(factors.var(axis=0) @ self.bands.energy + (noise + from_prior).mean(0).sum())
 
     def _find_basis(self, anchor_weights: np.ndarray, band_ratio: float) -> np.ndarray:
         """Group the anchors' leading principal components, and give each band's eigenvalue."""
@@ -171,21 +145,10 @@ class ExternalDecomposition:
         tail = centre_gram(gram, shares) - centred @ centred.T
         return np.array([*dof, degrees_of_freedom(tail, size, MOST_DOF)])
 
-    def _held_out(self, rows: np.ndarray, at_probes: np.ndarray, shares: np.ndarray) -> HeldOut:
-        """At each of these rows, the parts of the fit that left its fold out."""
-        jackknife, folds = self._jackknife, self._frame.folds[rows]
-        average = np.einsum("if,fi->i", at_probes, jackknife.averages[:, folds])
-        centre = at_probes[:, -1] if jackknife.centres is None else jackknife.centres[rows, folds]
-        offset_products = self._frame.gram @ jackknife.averages - jackknife.centre_products
-        signals = self._basis.T @ offset_products
-        parts = (at_probes @ self._basis * signals.T[folds]) @ self._member
-        parts[:, -1] = average - centre - parts.sum(axis=1)
-        return HeldOut(centre, parts, shares)
-
     def _centre_noise(self) -> np.ndarray:
         """η, projected on the folds and anchors, so that draws need no refitted centres."""
         projection = np.zeros_like(self._jackknife.noise)
-        if self._jackknife.centres is not None:
+        if self._jackknife.is_refitted:
             gram = self._frame.gram[:-1, :-1]
             length = np.sqrt(np.maximum(gram.diagonal(), 1e-300))[:, None]
             cosines = gram / length / length.T + _PROJECTION_RIDGE * np.eye(len(gram))

@@ -5,6 +5,7 @@ to the numbers. The copula fits it to their normal scores, and gives each drawn 
 that the sample's column has shown. Gaps are drawn on top of either.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from bayeskme.bands.constants import (
     DRAWN_ROWS_IN_REFITS,
     DRAWN_ROWS_PER_ROW,
     MOST_ROWS_FOR_COPULA,
+    WIDENING,
 )
 from bayeskme.bands.references.categories import Categories
 from bayeskme.bands.references.frame import Reference, Refit
@@ -138,7 +140,8 @@ class ReferenceFitter:
         centre, refit = self._drawn_centre(fit) if self.terms is None else self._exact_centre(fit)
         anchors = self.draw(fit, ANCHORS, self._problem.seed)
         shares = np.full(ANCHORS, 1 / ANCHORS)
-        return Reference(self._description(), "fitted", centre, anchors, shares, refit)
+        broad = self._broad(fit)
+        return Reference(self._description(), "fitted", centre, anchors, shares, refit, broad)
 
     def fit(self, weights: np.ndarray) -> Fit:
         """`weights` are in the order of the problem's rows, and may be zero."""
@@ -178,6 +181,17 @@ class ReferenceFitter:
             is_gap = self._gap_patterns.draw(fit.weights, size, seed)
             rows[:, self._gappy] = np.where(is_gap, np.nan, rows[:, self._gappy])
         return self._rows.with_values(rows)
+
+    def _broad(self, fit: Fit) -> Embedding | None:
+        """The fitted Gaussian, widened. Drawn rows would leave holes, so it needs a closed form."""
+        if self._gappy or expand(self._gram.bound) is None:
+            return None
+        if self.is_copula:
+            fit = ReferenceFitter(self._problem, "gaussian").fit(self._problem.weights)
+        narrow = fit.component
+        factor, variance = np.sqrt(WIDENING) * narrow.factor, WIDENING * narrow.variance
+        atoms = Atoms.of_components(self._rows, replace(narrow, factor=factor, variance=variance))
+        return Embedding(self._problem.kernel, atoms, fit.probabilities)
 
     def _exact_centre(self, fit: Fit) -> tuple[Embedding, Refit]:
         terms = self.terms

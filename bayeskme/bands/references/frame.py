@@ -21,7 +21,8 @@ class Reference(NamedTuple):
     """A centre, and weighted anchors whose covariance gives the eigenbasis.
 
     If the centre was fitted to the sample, `refit(weights, at)` gives the values at some rows of
-    the centres that G other sets of sample weights would have given, (rows, G).
+    the centres that G other sets of sample weights would have given, (rows, G). `broad` is a
+    wider distribution around the same rows, which shapes the error in the embedding's height.
     """
 
     description: str
@@ -30,6 +31,7 @@ class Reference(NamedTuple):
     anchors: Sample
     anchor_weights: np.ndarray
     refit: Refit | None
+    broad: Embedding | None = None
 
 
 class Frame:
@@ -37,7 +39,8 @@ class Frame:
 
     A function in their span is a vector of F numbers, and `gram`, (F, F), gives inner products.
     `matrix`, (atoms, F), turns such a vector into coefficients on `atoms`. `folds` has each row's
-    fold, and `plain` and `centre` are μ̂ and μ₀ as vectors.
+    fold, and `plain` and `centre` are μ̂ and μ₀ as vectors. `height_shape` has the coefficients of
+    the reference's broad function, which is among the atoms and not in the span.
     """
 
     def __init__(self, problem: Problem, reference: Reference) -> None:
@@ -50,14 +53,18 @@ class Frame:
         given = reference.centre.atoms.aligned_to(sample, "reference")
         centre_atoms = Atoms(given.rows, np.zeros(len(given.rows), dtype=bool), given.components)
         parts = [Atoms.of(sample), Atoms.of(reference.anchors, observed=False), centre_atoms]
-        self.atoms, (at_rows, at_anchors, at_centre) = join(parts)
-        self.group = np.empty(len(self.atoms), dtype=int)
+        parts += [] if reference.broad is None else [reference.broad.atoms]
+        self.atoms, (at_rows, at_anchors, at_centre, *at_broad) = join(parts)
+        self.group = np.full(len(self.atoms), self.anchors.stop)
         self.group[at_rows] = self.folds
         self.group[at_anchors] = np.arange(self.anchors.start, self.anchors.stop)
-        self.group[at_centre] = self.anchors.stop
-        self.loading = np.ones(len(self.atoms))
-        self.loading[at_rows] = weights
+        self.loading = np.zeros(len(self.atoms))
+        self.loading[at_rows], self.loading[at_anchors] = weights, 1
         self.loading[at_centre] = reference.centre.coefficients
+        self.height_shape: np.ndarray | None = None
+        if reference.broad is not None:
+            self.height_shape = np.zeros(len(self.atoms))
+            self.height_shape[at_broad[0]] = reference.broad.coefficients
         self.matrix = frame_matrix(self.group, self.loading)
         self.gram = self.atoms.inner(kernel, self.matrix, self.atoms, self.matrix)
 
@@ -76,9 +83,7 @@ class Frame:
 class Jackknife:
     """The plain average and the centre without each of the G folds, and how they vary.
 
-    - `averages`, (F, G): the plain average without each fold.
-    - `centres`: the refitted centres' values at the rows and anchors, or `None` if it is fixed.
-    - `centre_products`, (F, G): their inner products with the frame, in which they do not lie.
+    - `is_refitted`: whether the centre depends on the sample.
     - `noise`, (F, G): ε, scaled so that Σ εε′ estimates the plain average's covariance.
     - `centre_noise_products`, (F, G): the frame's products with η, the same for the centre.
     """
@@ -87,22 +92,20 @@ class Jackknife:
         self, problem: Problem, reference: Reference, frame: Frame, total_noise: float, least: float
     ) -> None:
         count, weights = frame.fold_count, problem.weights
-        self.averages = np.zeros((len(frame), count))
-        self.averages[:count] = (1 - np.eye(count)) / (1 - np.bincount(frame.folds, weights))
-        self.centres: np.ndarray | None = None
-        if reference.refit is None:
-            self.centre_products = np.repeat(frame.gram[:, -1:], count, axis=1)
-        else:
+        averages = np.zeros((len(frame), count))
+        averages[:count] = (1 - np.eye(count)) / (1 - np.bincount(frame.folds, weights))
+        self.is_refitted = reference.refit is not None
+        centre_products = np.zeros((len(frame), count))
+        if reference.refit is not None:
             points = frame.atoms.rows.take(slice(len(weights) + len(reference.anchors)))
             left_out = [np.where(frame.folds == fold, 0, weights) for fold in range(count)]
-            self.centres = reference.refit(left_out, points)
-            self.centre_products = frame.matrix[: len(points)].T @ self.centres
-        deviations = _centred(self.averages)
+            centre_products = frame.matrix[: len(points)].T @ reference.refit(left_out, points)
+        deviations = _centred(averages)
         # With one row a fold this is the usual √((G − 1)/G). With more, or with weights, it
         # makes the total the exact estimate, and leaves the folds only to share it out.
         scale = np.sqrt(total_noise / max(np.sum(deviations * (frame.gram @ deviations)), least))
         self.noise = scale * deviations
-        self.centre_noise_products = scale * _centred(self.centre_products)
+        self.centre_noise_products = scale * _centred(centre_products)
 
 
 def _centred(columns: np.ndarray) -> np.ndarray:

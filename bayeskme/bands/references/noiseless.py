@@ -3,7 +3,6 @@
 import numpy as np
 
 from bayeskme.bands.constants import UNSEEN_ROWS
-from bayeskme.bands.decomposition import HeldOut
 from bayeskme.bands.likelihood import Bands
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.fit_report import CentreKind
@@ -21,6 +20,7 @@ class NoiselessDecomposition:
     description = "zero"
     centre_kind: CentreKind = "zero"
     total_noise = 0.0
+    height_shape: np.ndarray | None = None
 
     def __init__(self, problem: Problem, squared_norm: float) -> None:
         self.atoms, self.plain = Atoms.of(problem.sample), problem.weights
@@ -28,9 +28,8 @@ class NoiselessDecomposition:
         energy = np.array([squared_norm])
         eigenvalue = np.array([squared_norm or 1.0])
         self.bands = Bands(eigenvalue, energy, np.zeros(1), np.ones(1), 1.0)
-        self.held_out = HeldOut(np.zeros(1), energy[None], np.ones(1))
         self._unseen = UNSEEN_ROWS / (problem.size + 1)
 
-    def spread(self, factors: np.ndarray, risk: float) -> Spread:
+    def spread(self, factors: np.ndarray) -> Spread:
         """Along the one feature that was seen, since nothing says where other rows would lie."""
         return Spread.gaussian(self._unseen * self.parts, len(factors))

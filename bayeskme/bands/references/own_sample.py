@@ -11,7 +11,6 @@ from bayeskme.bands.constants import (
     NEGLIGIBLE_SHARE,
 )
 from bayeskme.bands.decomposition import (
-    HeldOut,
     band_eigenvalues,
     count_directions,
     degrees_of_freedom,
@@ -37,6 +36,7 @@ class SampleDecomposition:
 
     description = "zero"
     centre_kind: CentreKind = "zero"
+    height_shape: np.ndarray | None = None
 
     def __init__(
         self,
@@ -58,7 +58,6 @@ class SampleDecomposition:
         # Each band of the plain average at each row, without that row's own contribution.
         own_shares = (basis.vectors**2 * basis.values) @ member
         from_others = (gram @ self.parts - own_shares) / (1 - weights[:, None])
-        self.held_out = HeldOut(self.centre, from_others, weights)
         if held_out_noise:
             noise = energy - from_others.sum(axis=1) @ self.parts
         else:
@@ -69,7 +68,7 @@ class SampleDecomposition:
         dof = total_dof * noise / noise.sum()
         self.bands = Bands(eigenvalue, energy, noise, dof, LEVEL_SCALE_AROUND_ZERO)
 
-    def spread(self, factors: np.ndarray, risk: float) -> Spread:
+    def spread(self, factors: np.ndarray) -> Spread:
         """Each band's factor varies, and a Gaussian bootstrap adds the noise that is kept."""
         sample, _, weights, seed = self._problem
         folds = assign_folds(sample, weights, MOST_NOISE_DIRECTIONS, seed)

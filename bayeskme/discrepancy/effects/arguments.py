@@ -49,7 +49,7 @@ def effect_estimator(estimator: Any) -> EstimatorBase:
             "estimator has a reference, but a difference is shrunk toward zero and needs none. "
             "Leave reference at its default."
         )
-    model.refuse_options(["band_ratio", "noise", "rescale"], "the one-band model of an effect")
+    model.refuse_options(["band_ratio", "noise"], "the one-band model of an effect")
     return estimator
 
 

@@ -164,7 +164,7 @@ class Effect(Result):
     def prob_greater(self, threshold: float, *, normalized: bool = False) -> float:
         """P(θ > threshold). A small one shows that the effect is minor.
 
-        The prior gives an effect of exactly zero no probability, so this is no test of that.
+        An effect of exactly zero has a small prior weight, so this is no test of that.
 
         Parameters
         ----------
@@ -205,10 +205,8 @@ class Effect(Result):
             report=fit.report,
             plain_coefficients=fit.spread.frame @ fit.spread.directions[:, 0],
             centre_coefficients=np.zeros(len(self.atoms)),
-            bias=0.0,
-            bias_norm=0.0,
-            bias_level=1.0,
             seed=fit.seed,
+            risk=float(fit.report.bands["factor"] @ fit.report.bands["noise"]),
             approximation_error=error,
         )
 

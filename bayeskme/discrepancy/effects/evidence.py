@@ -11,7 +11,7 @@ from bayeskme.gram.matrices import Gram, TiledGram
 from bayeskme.gram.sums import Sums, u_centred_product
 
 FEWEST_PAIRS = 4  # The unbiased HSIC is an average over sets of four rows.
-_UNSEEN_ROWS = 0.5
+_UNSEEN_ROWS = 0.25
 
 
 class Evidence(NamedTuple):
@@ -40,8 +40,10 @@ class Evidence(NamedTuple):
 
     @property
     def noise_along_effect(self) -> float:
-        """δᵀΣδ/θ. As θ falls into the noise, it becomes √(tr Σ²), which bounds any direction's."""
+        """δᵀΣδ/θ. As θ falls into the noise, it becomes √(tr Σ²)/2."""
+        # The projections count tr Σ² in full, and the effect's variance has half as much of it.
         spread = max(self.projections @ self.projections + self.unseen, self.concentration)
+        spread -= self.concentration / 2
         size = self.estimate + np.sqrt(self.concentration)
         return float(spread / size) if size else 0.0
 

@@ -67,14 +67,15 @@ class NoisyDifference(NamedTuple):
         return self.frame @ self.directions[:, 0]
 
     def spread(self, factors: np.ndarray) -> Spread:
-        """The noise, with one draw for each of the shrinkage `factors`, (T, 1)."""
+        """The posterior's (f − mean f)·difference + √(mean f)·noise, for draws of f, (T, 1)."""
         is_noise = np.arange(self.directions.shape[1]) > 0
         return replace(
             Spread.gaussian(self.directions, len(factors)),
             group=self.group,
             loading=self.loading,
             factors=factors,
-            fixed_scale=is_noise.astype(float),
+            signal=1.0 * ~is_noise,
+            fixed_scale=is_noise * np.sqrt(factors.mean()),
         )
 
 

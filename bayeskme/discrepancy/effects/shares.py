@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from bayeskme.data.sample import Column, Sample
 from bayeskme.discrepancy.effects.measures import Difference
+from bayeskme.embedding.uncertainty import wilson
 
 _MOST_VALUES = 16  # Up to this many distinct values each get their own bar.
 _RANGES = 12
@@ -39,7 +40,10 @@ def column_shares(measure: Difference, rows: Sample, j: int, prob: float) -> Sha
     in_frame = np.zeros((len(noisy.directions), len(labels)))
     np.add.at(in_frame, (noisy.group, bar), noisy.loading)
     error = np.linalg.norm(noisy.directions[:, 1:].T @ in_frame, axis=0)
-    return Shares(labels, x, y, stdtrit(max(noisy.units - 1, 1), (1 + prob) / 2) * error)
+    half_width = stdtrit(max(noisy.units - 1, 1), (1 + prob) / 2) * error
+    # A range with no rows shows no noise, yet either sample's share could be as high as this.
+    unseen = wilson(np.zeros(1), noisy.units, prob)[1]
+    return Shares(labels, x, y, np.maximum(half_width, unseen))
 
 
 def _levels(column: Column, values: np.ndarray) -> tuple[np.ndarray, list[str]]:

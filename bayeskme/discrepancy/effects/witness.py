@@ -1,7 +1,6 @@
 """The witness function: the difference itself, shrunk toward zero as one band."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -32,10 +31,8 @@ class Witness(Posterior):
     """The posterior of μ_X − μ_Y, or of the joint embedding less the product of the marginals.
 
     It is positive where X has more rows than Y, or where pairs are more common than independence
-    would make them. The estimate is the plain difference times one factor. That is too much
-    shrinkage wherever the difference is concentrated, so the draws, and with them the intervals,
-    are the plain difference plus its noise. Only `radius` is adjusted: the one factor does lower
-    the error of the function as a whole, and the ball is that of the shrunk posterior.
+    would make them. The estimate is the posterior mean, which is the plain difference times one
+    factor.
 
     Examples
     --------
@@ -102,24 +99,6 @@ class Witness(Posterior):
             f"by {report.method}\n  kernel: {self.kernel!r}\n"
             f"  It keeps {report.bands['factor'][0]:.0%} of the plain difference."
         ) + approximation_note(self.approximation_error)
-
-    @property
-    def draw_centre(self) -> np.ndarray:
-        return self.plain_coefficients
-
-    @cached_property
-    def distance_draws(self) -> np.ndarray:
-        """Of (f − mean f)·difference + √(mean f)·noise, for each draw f of the factor."""
-        spread = self.spread
-        assert isinstance(spread, Spread)
-        shrunk = replace(
-            spread,
-            signal=1 - spread.fixed_scale,
-            fixed_scale=spread.fixed_scale * np.sqrt(spread.factors.mean()),
-        )
-        frame, weights = shrunk.deviations(None, np.random.default_rng([self.seed, 1]))
-        products = self.atoms.inner(self.kernel, frame, self.atoms, frame)
-        return np.sqrt(np.maximum(np.einsum("ft,ft->t", products @ weights, weights), 0))
 
 
 def shrink_witness(

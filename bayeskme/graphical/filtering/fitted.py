@@ -1,6 +1,6 @@
 """A learned filter, and the beliefs that it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from bayeskme.data.sample import Sample
 from bayeskme.data.sequences import read_sequence
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.embedding import Embedding
+from bayeskme.embedding.implied import Answers
 from bayeskme.errors import warn
 from bayeskme.gram.nystrom import kernel_note
 from bayeskme.graphical.filtering.link import Link
@@ -21,6 +22,8 @@ from bayeskme.graphical.filtering.recursion import Correction, Dynamics, Safegua
 from bayeskme.graphical.settings import check_belief
 from bayeskme.graphical.smoother import Smoother
 from bayeskme.kernels.base import Kernel
+from bayeskme.operators.analogues import Analogues, Outputs, Resolution
+from bayeskme.operators.predictive import Predictive
 from bayeskme.operators.regression import which_rows
 from bayeskme.storage.archive import Result
 
@@ -32,7 +35,8 @@ _MOST_MASS_FAR = 0.1
 class FittedKernelFilter(Result):
     """What `KernelFilter.fit` returns. `prior` is the embedding of the recorded states.
 
-    A belief puts weights on those states. They sum to one, and some may be negative.
+    A belief puts weights on those states. They sum to one, and some may be negative, so its
+    masses and quantiles come from the recorded steps that were most like this one.
 
     Examples
     --------
@@ -82,8 +86,8 @@ class FittedKernelFilter(Result):
         """
         like, hints = self.sensor.outputs, self.kernel_observation.hints
         rows, gaps = read_sequence(observations, "observations", like, hints)
-        expected = self._next(self.prior if prior is None else prior, "prior")
-        return self._run(expected, self._seen(rows, gaps, "observations"))
+        seen = self._seen(rows, gaps, "observations")
+        return self._run(self.prior if prior is None else prior, "prior", seen)
 
     def update(self, belief: Embedding, observation: Any) -> Embedding:
         """The belief one step later, given that step's `observation`, which may be `None`.
@@ -111,7 +115,7 @@ class FittedKernelFilter(Result):
             like, hints = self.sensor.outputs, self.kernel_observation.hints
             row = read_row(observation, "observation", like, hints)
             seen = self._seen(row, np.zeros(1, dtype=bool), "observation")
-        return self._run(self._next(belief, "belief"), seen)[0]
+        return self._run(belief, "belief", seen)[0]
 
     def forecast(self, belief: Embedding, steps: int = 1) -> list[Embedding]:
         """The embeddings of the state at each of the next `steps` steps.
@@ -135,7 +139,7 @@ class FittedKernelFilter(Result):
         'green'
         """
         check_pairs(check_count(steps, "steps"), len(self._states), stored=True)
-        return self._run(self._next(belief, "belief"), [None] * steps)
+        return self._run(belief, "belief", [None] * steps)
 
     def predict_observation(self, belief: Embedding) -> Embedding:
         """The embedding of the observation at the step that `belief` is about: the sum rule.
@@ -158,9 +162,9 @@ class FittedKernelFilter(Result):
         """
         smoother, (rows, weights) = self.sensor.smoother, self._points(belief, "belief")
         ratios = smoother.ratios(weights[None] @ smoother.coordinates(rows)[0])[:, 0]
-        return Embedding(
-            self.kernel_observation, Atoms.of(self.sensor.outputs), ratios / len(ratios)
-        )
+        atoms = Atoms.of(self.sensor.outputs)
+        estimate = Embedding(self.kernel_observation, atoms, ratios / len(ratios))
+        return self._observations.answering(belief, estimate)
 
     def __repr__(self) -> str:
         return (
@@ -189,14 +193,53 @@ class FittedKernelFilter(Result):
         states = Smoother(self.kernel_state, self._states, 1.0, rank)
         return states, Smoother(self.kernel_observation, self.sensor.outputs, 1.0, rank)
 
-    def _run(self, expected: np.ndarray, seen: list[np.ndarray | None]) -> list[Embedding]:
-        beliefs = []
+    @cached_property
+    def _outputs(self) -> Outputs:
+        return Outputs(self.kernel_state, self._states)
+
+    @cached_property
+    def _resolution(self) -> Resolution | None:
+        """Chosen once, for an observation that meets the prior of all the recorded states."""
+        return self._analogues(self.prior.coefficients, None).resolution
+
+    @cached_property
+    def _next_states(self) -> Predictive:
+        link = self.transition
+        return Predictive(link.smoother, Outputs(self.kernel_state, link.outputs))
+
+    @cached_property
+    def _observations(self) -> Predictive:
+        link = self.sensor
+        return Predictive(link.smoother, Outputs(self.kernel_observation, link.outputs))
+
+    def _analogues(self, prior: np.ndarray, resolution: Resolution | None) -> Analogues:
+        """The recorded steps, as they would have been filtered from this `prior`."""
+        if not self.sensor.smoother.smooths:
+            return Analogues.unsmoothed(self._outputs, prior)
+        fitted = self._correction.at_own_rows(prior, self.tuning)
+        return Analogues.learn(self._outputs, prior, fitted, fitted, resolution)
+
+    def _corrected(self, prior: np.ndarray, seen: np.ndarray) -> Embedding:
+        weights = self._correction.posteriors(prior, seen, [self.tuning])[0]
+
+        def points() -> tuple[Sample, np.ndarray]:
+            return self._analogues(prior, self._resolution).points(weights)
+
+        answers = Answers(points, self._outputs.keeps_means)
+        return replace(self.prior.with_coefficients(weights), answers=answers)
+
+    def _run(
+        self, belief: Embedding, argument: str, seen: list[np.ndarray | None]
+    ) -> list[Embedding]:
+        expected, beliefs = self._next(belief, argument), []
         for features in seen:
             weights = self._dynamics.weights(expected, self.tuning)
-            if features is not None:
-                weights = self._correction.posteriors(weights, features, [self.tuning])[0]
-            beliefs.append(self.prior.with_coefficients(weights))
-            expected = weights @ self._dynamics.successors
+            if features is None:
+                belief = self._next_states.answering(belief, self.prior.with_coefficients(weights))
+            else:
+                belief = self._corrected(weights, features)
+            beliefs.append(belief)
+            expected = belief.coefficients @ self._dynamics.successors
         return beliefs
 
     def _seen(self, rows: Sample, gaps: np.ndarray, argument: str) -> list[np.ndarray | None]:

@@ -9,6 +9,7 @@ import numpy as np
 from bayeskme.data.record import Record
 from bayeskme.data.sample import Sample
 from bayeskme.graphical.filtering.link import Link
+from bayeskme.operators.analogues import LinearMap
 from bayeskme.operators.tilting import tilt
 
 _TOLERANCE = 1e-4
@@ -59,10 +60,24 @@ class Correction(NamedTuple):
     def posteriors(
         self, prior: np.ndarray, seen: np.ndarray, tunings: Sequence[Safeguards]
     ) -> np.ndarray:
-        """Signed weights, (tunings, n), given the features `seen`. Only the penalties may differ.
+        """Signed weights, (tunings, n), given the features `seen`. Only penalties may differ."""
+        prior, surprise, ridged, slopes = self._regression(prior, seen, tunings)
+        weights = prior + (surprise / ridged) @ slopes
+        return weights / weights.sum(axis=1, keepdims=True)
 
-        Bayes' rule is the regression of the state on the observation's features, under the prior.
+    def at_own_rows(self, prior: np.ndarray, tuning: Safeguards) -> LinearMap:
+        """The posterior means of any values, if each training observation had been the one seen."""
+        prior, surprises, ridged, slopes = self._regression(prior, self.features, [tuning])
+        return lambda values: prior @ values + (surprises / ridged) @ (slopes @ values)
+
+    def _regression(
+        self, prior: np.ndarray, seen: np.ndarray, tunings: Sequence[Safeguards]
+    ) -> tuple[np.ndarray, ...]:
+        """Bayes' rule regresses the state on the observation's features, under the prior.
+
         The sensor's noise is known to be uncorrelated with the state, so that is not estimated.
+        This gives the prior with its floor, and on the features' principal axes: what was `seen`,
+        their variances plus each penalty, and their covariances with each row's indicator.
         """
         rows, floor, pooled = len(prior), tunings[0].floor, tunings[0].pooled
         prior = (1 - floor) * prior + floor / rows
@@ -73,7 +88,5 @@ class Correction(NamedTuple):
         noise = (self.features - self.expected) * np.sqrt(shares)[:, None]
         values, vectors = np.linalg.eigh(signal.T @ signal + noise.T @ noise)
         ridges = np.array([[tuning.penalty * rows / size + _ROUNDING] for tuning in tunings])
-        surprise = (seen - mean) @ vectors
-        gains = (surprise / (np.maximum(values, 0) + ridges)) @ vectors.T
-        weights = prior * (1 + gains @ deviations.T)
-        return weights / weights.sum(axis=1, keepdims=True)
+        slopes = (deviations @ vectors).T * prior
+        return prior, (seen - mean) @ vectors, np.maximum(values, 0) + ridges, slopes

@@ -1,7 +1,8 @@
 """A learned hidden Markov model, and its predictions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,23 @@ from bayeskme.data.reading import Missing
 from bayeskme.data.sequences import read_sequence
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.embedding import Embedding
+from bayeskme.embedding.implied import Answers
 from bayeskme.errors import warn
 from bayeskme.gram.nystrom import kernel_note
 from bayeskme.graphical.hmm.observable import ObservableOperators
 from bayeskme.graphical.smoother import Smoother
 from bayeskme.kernels.base import Kernel
+from bayeskme.operators.analogues import Analogues, Outputs
 from bayeskme.storage.archive import Result
+
+_HORIZONS_KEPT = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedSpectralHMM(Result):
     """What `SpectralHMM.fit` returns. Its predictions put signed weights on training rows.
+
+    Their masses and quantiles come from the recorded steps that were predicted most alike.
 
     Examples
     --------
@@ -66,7 +73,8 @@ class FittedSpectralHMM(Result):
         >>> hmm.predict(["on", "off"])[1].expect().idxmax()
         'off'
         """
-        return self._embeddings(self._track(observations)[:-1])
+        states, ahead = self._track(observations)
+        return self._embeddings(states[:-1], ahead[:-1])
 
     def forecast(self, observations: Any, steps: int = 1) -> list[Embedding]:
         """The embeddings of the next `steps` observations after these.
@@ -88,10 +96,11 @@ class FittedSpectralHMM(Result):
         >>> [each.expect().idxmax() for each in hmm.forecast(["on"], steps=2)]
         ['off', 'on']
         """
-        states = [self._track(observations)[-1]]
+        tracked, ahead = self._track(observations)
+        states = [tracked[-1]]
         for _ in range(check_count(steps, "steps") - 1):
             states.append(self._operators.mean @ states[-1])
-        return self._embeddings(np.array(states))
+        return self._embeddings(np.array(states), ahead[-1] + np.arange(steps))
 
     def __repr__(self) -> str:
         return (
@@ -103,7 +112,37 @@ class FittedSpectralHMM(Result):
     def _operators(self) -> ObservableOperators:
         return ObservableOperators.of(self.smoother, self.past, self.future)
 
-    def _track(self, observations: Any) -> np.ndarray:
+    @cached_property
+    def _outputs(self) -> Outputs:
+        return Outputs(self.kernel, self.smoother.rows)
+
+    @cached_property
+    def _replayed(self) -> np.ndarray:
+        """The state before each training row."""
+        coordinates = self.smoother.own_coordinates
+        return self._operators.track(coordinates, np.zeros(len(coordinates), dtype=bool))[:-1]
+
+    @cached_property
+    def _analogues(self) -> Callable[[int], Analogues]:
+        """The training rows as they would have been predicted from so many steps before."""
+
+        def learn(ahead: int) -> Analogues:
+            size = len(self.past)
+            if not self.smoother.smooths:
+                return Analogues.unsmoothed(self._outputs, np.full(size, 1 / size))
+            skipped = min(ahead - 1, size)
+            states = np.pad(self._replayed, ((skipped, 0), (0, 0)), mode="edge")[:size]
+            states = states @ np.linalg.matrix_power(self._operators.mean, ahead - 1).T
+
+            def fitted(values: np.ndarray) -> np.ndarray:
+                return states @ (self.past.T @ values / size)
+
+            return Analogues.learn(self._outputs, np.full(size, 1 / size), fitted, fitted)
+
+        return lru_cache(_HORIZONS_KEPT)(learn)
+
+    def _track(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The state before each row and after the last, and its steps since a row was seen."""
         like = self.smoother.rows
         rows, is_missing = read_sequence(observations, "observations", like, self.kernel.hints)
         coordinates, is_strange = self.smoother.coordinates(rows)
@@ -114,9 +153,19 @@ class FittedSpectralHMM(Result):
                 f"{len(rows)} rows, first in row {is_strange.argmax()}, so the next predictions "
                 "are a guess. Check the units or spelling."
             )
-        return self._operators.track(coordinates, is_missing)
+        # Before any row is seen, the last one lies further back than the record is long.
+        seen_at = np.where(is_missing, -len(self.past), np.arange(len(rows)))
+        last_seen = np.maximum.accumulate(np.append(-len(self.past), seen_at))
+        return self._operators.track(coordinates, is_missing), np.arange(len(rows) + 1) - last_seen
 
-    def _embeddings(self, states: np.ndarray) -> list[Embedding]:
+    def _embeddings(self, states: np.ndarray, ahead: np.ndarray) -> list[Embedding]:
         check_pairs(len(states), len(self.past), stored=True)
         atoms = Atoms.of(self.smoother.rows)
-        return [Embedding(self.kernel, atoms, w) for w in states @ self.past.T / len(self.past)]
+
+        def embedding(weights: np.ndarray, steps: int) -> Embedding:
+            answers = Answers(
+                lambda: self._analogues(steps).points(weights), self._outputs.keeps_means
+            )
+            return Embedding(self.kernel, atoms, weights, answers=answers)
+
+        return list(map(embedding, states @ self.past.T / len(self.past), ahead.tolist()))

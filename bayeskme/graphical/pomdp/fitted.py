@@ -1,7 +1,7 @@
 """A learned decision problem with its plans, and the beliefs and actions that it gives."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ import pandas as pd
 from bayeskme.data.reading import Missing
 from bayeskme.data.rows import is_blank, read_row
 from bayeskme.data.sample import Sample
+from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.embedding import Embedding
+from bayeskme.embedding.implied import Answers
 from bayeskme.errors import InputError, warn
 from bayeskme.gram.nystrom import kernel_note
 from bayeskme.graphical.pomdp import planning
@@ -19,6 +21,8 @@ from bayeskme.graphical.pomdp.simplex import Simplex
 from bayeskme.graphical.pomdp.transitions import labels_of
 from bayeskme.graphical.settings import check_belief
 from bayeskme.kernels.base import Kernel
+from bayeskme.operators.analogues import Outputs
+from bayeskme.operators.predictive import Predictive
 from bayeskme.storage.archive import Result
 
 
@@ -135,17 +139,23 @@ class FittedKernelPOMDP(Result):
                 f"action {action!r} ends the episode from this belief, so no belief follows it. "
                 "Start the next episode from .prior."
             )
-        if not is_blank(observation):
-            smoother = sensor.smoother
-            row = read_row(observation, "observation", smoother.rows, smoother.kernel.hints)
-            coordinates, is_strange = smoother.coordinates(row)
-            if is_strange[0]:
-                warn(
-                    f"observation is unlike all that were recorded after {action!r}, so the "
-                    "belief is a guess. Check its units or spelling."
-                )
-            weights = weights * sensor.likelihoods(coordinates)[0]
-        return Embedding(self.prior.kernel, self.prior.atoms, weights / weights.sum())
+        before = self.prior.with_coefficients(weights / weights.sum())
+        if is_blank(observation):
+            return before
+        smoother = sensor.smoother
+        row = read_row(observation, "observation", smoother.rows, smoother.kernel.hints)
+        coordinates, is_strange = smoother.coordinates(row)
+        if is_strange[0]:
+            warn(
+                f"observation is unlike all that were recorded after {action!r}, so the "
+                "belief is a guess. Check its units or spelling."
+            )
+        weights = weights * sensor.likelihoods(coordinates)[0]
+        after = self.prior.with_coefficients(weights / weights.sum())
+        if (states := self._states_seen[number]) is None:
+            return after
+        ratios = smoother.ratios(coordinates)[:, 0]
+        return replace(after, answers=Answers(partial(_sharper, before, after, states, ratios)))
 
     def __repr__(self) -> str:
         return (
@@ -157,6 +167,17 @@ class FittedKernelPOMDP(Result):
     @cached_property
     def _model(self) -> planning.FiniteModel:
         return finite_model(self.rewards, self.transitions, self.sensors, self.discount)
+
+    @cached_property
+    def _states_seen(self) -> list[Predictive | None]:
+        """For each action, the state given the observation alone, where that could be narrow."""
+        has_numbers = any(column.is_numeric for column in self.prior.atoms.rows.columns)
+        return [
+            Predictive(sensor.smoother, Outputs(self.kernel_state, sensor.states))
+            if has_numbers and sensor and sensor.states is not None and sensor.smoother.smooths
+            else None
+            for sensor in self.sensors
+        ]
 
     @cached_property
     def _simplex(self) -> Simplex:
@@ -175,6 +196,23 @@ class FittedKernelPOMDP(Result):
             return weights
         values = theirs.values(self.kernel_state, mine.rows, weights[:, None])
         return self._simplex.nearest(values.T)[0]
+
+
+def _sharper(
+    before: Embedding, after: Embedding, states: Predictive, ratios: np.ndarray
+) -> tuple[Sample, np.ndarray]:
+    """The narrower of two forms of the belief `after` an observation, since blur only widens.
+
+    The landmarks' likelihoods blur a precise sensor. The other form is the observation's analogues,
+    times the belief `before` it over the recorded states' density, which blurs a narrow belief.
+    """
+    rows, weights = states.analogues.points(ratios)
+    recorded = Embedding(before.kernel, Atoms.of(states.outputs.rows), np.ones(len(ratios)))
+    weights = weights * np.maximum(before(rows), 0) / np.maximum(recorded(rows), 1e-300)
+    forms = [(after.atoms.rows, after.coefficients)]
+    forms += [(rows, weights / weights.sum())] if weights.any() else []
+    norms = [Embedding(after.kernel, Atoms.of(rows), weights).norm() for rows, weights in forms]
+    return forms[int(np.argmax(norms))]
 
 
 def finite_model(

@@ -22,6 +22,8 @@ _FLOOR = 1e-6
 class Sensor(Record):
     """p(o | s)/p(o) at m landmarks s is `offsets` + `slopes` @ c(o), clipped below.
 
+    `states` has the state behind each recorded observation, if it is known.
+
     Release 0.1 gave the eigenfunctions behind c(o) other signs, and so has no `fixed_signs`.
     """
 
@@ -29,6 +31,7 @@ class Sensor(Record):
     slopes: np.ndarray
     offsets: np.ndarray
     fixed_signs: bool = False
+    states: Sample | None = None
 
     @classmethod
     def learn(
@@ -42,7 +45,7 @@ class Sensor(Record):
         smoother = observations.smoother(states.features(), penalty)
         slopes = on_state.expect(on_state.coordinates(landmarks)[0], smoother.functions)
         offsets = 1 - excess(1 + smoother.own_coordinates @ slopes.T)
-        return cls(smoother, slopes, offsets, fixed_signs=True)
+        return cls(smoother, slopes, offsets, fixed_signs=True, states=states.rows)
 
     def likelihoods(self, coordinates: np.ndarray) -> np.ndarray:
         """(k, m), from c(o) for k observations."""

@@ -1,12 +1,13 @@
 """A learned network, and what evidence implies on it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from bayeskme.data.reading import Missing
 from bayeskme.data.rows import read_row
@@ -15,14 +16,19 @@ from bayeskme.data.sequences import read_sequence
 from bayeskme.data.tables import as_pandas
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.embedding import Embedding
+from bayeskme.embedding.implied import Answers
 from bayeskme.errors import InputError, warn
 from bayeskme.gram.nystrom import kernel_note
 from bayeskme.graphical.propagation import filling, messages
 from bayeskme.graphical.propagation.messages import Arrow, arrows_of
 from bayeskme.graphical.smoother import Smoother
 from bayeskme.kernels.base import Kernel
+from bayeskme.operators.analogues import Analogues, Outputs
 from bayeskme.report.progress import progress_bar
 from bayeskme.storage.archive import Result
+
+_ROWS_REPLAYED, _MOST_ENTRIES = (100, 1000), 2**21
+_PATTERNS_KEPT = 8  # of observed nodes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +93,7 @@ class FittedBeliefPropagation(Result):
         return {
             name: Embedding(kernel, Atoms.of(seen[name]), np.ones(1))
             if name in seen
-            else Embedding(kernel, *Atoms.of(self._columns[name]).merged(weights[name][:, 0]))
+            else self._belief(name, weights[name][:, 0], frozenset(seen))
             for name, kernel in self.kernels.items()
         }
 
@@ -158,6 +164,44 @@ class FittedBeliefPropagation(Result):
     @cached_property
     def _neighbours(self) -> dict[Name, list[Name]]:
         return {name: [b for a, b in self._smoothers if a == name] for name in self.kernels}
+
+    def _belief(self, name: Name, weights: np.ndarray, observed: frozenset[Name]) -> Embedding:
+        """Each message smooths twice, so a number's spread comes from analogues."""
+        outputs, answers = self._outputs[name], None
+        if observed and outputs.numbers and all(each.smooths for each in self.smoothers):
+            answers = Answers(
+                lambda: self._analogues(observed)[name]().points(weights), outputs.keeps_means
+            )
+        return Embedding(outputs.kernel, *Atoms.of(outputs.rows).merged(weights), answers=answers)
+
+    @cached_property
+    def _outputs(self) -> dict[Name, Outputs]:
+        return {name: Outputs(self.kernels[name], rows) for name, rows in self._columns.items()}
+
+    @cached_property
+    def _analogues(self) -> Callable[[frozenset[Name]], dict[Name, Callable[[], Analogues]]]:
+        """For each hidden node, some training rows as they are inferred from these nodes."""
+
+        def replay(observed: frozenset[Name]) -> dict[Name, Callable[[], Analogues]]:
+            values = np.hstack([rows.values for rows in self._columns.values()])
+            count = int(np.clip(_MOST_ENTRIES // len(values), *_ROWS_REPLAYED))
+            cases = np.random.default_rng(0).permutation(np.lexsort(values.T))[:count]
+            seen = {
+                name: rows.take(cases) for name, rows in self._columns.items() if name in observed
+            }
+            shares = np.bincount(cases, minlength=len(values)) / len(cases)
+            placing = scipy.sparse.eye_array(len(values), format="csc")[:, cases]
+
+            def learn(name: Name, weights: np.ndarray) -> Analogues:
+                def fitted(values: np.ndarray) -> np.ndarray:
+                    return placing @ (weights.T @ values)
+
+                return Analogues.learn(self._outputs[name], shares, fitted, fitted)
+
+            found = self._solve(seen, len(cases))[0]
+            return {name: cache(partial(learn, name, weights)) for name, weights in found.items()}
+
+        return lru_cache(_PATTERNS_KEPT)(replay)
 
     def _read_value(self, name: Name, value: Any) -> Sample:
         if pd.isna(value) is True and self.missing == "raise":

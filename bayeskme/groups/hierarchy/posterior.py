@@ -1,7 +1,6 @@
 """One group's posterior under the hierarchical model."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -15,15 +14,12 @@ from bayeskme.groups.hierarchy.model import NEW_GROUP, Estimates, Hierarchy
 from bayeskme.groups.hierarchy.spread import spread_of
 from bayeskme.groups.hierarchy.uncertainty import factor_draws, kind_uniforms, seed_of_group
 
-_BIAS_FADES_BELOW = 0.05  # times the plain average's squared norm
 _BORROWED_DOF = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupPosterior(Posterior):
     """A posterior that borrows its variance from other groups, and so needs only one row."""
-
-    bias_doubt: ClassVar[float] = 1.0
 
     def row_weights(self) -> np.ndarray | None:
         """All atoms are real rows, so what is borrowed counts in expectations and quantiles."""
@@ -48,7 +44,6 @@ def posterior_of(hierarchy: Hierarchy, batch: Batch, group: int = NEW_GROUP) -> 
         seed = seed_of_group(seed, fingerprint(batch.rows) if group == NEW_GROUP else group)
     factors = factor_draws(hierarchy, estimate, 0, kind_uniforms(hierarchy, seed))
     centre = (1 - estimate.stranger[0]) * hierarchy.bases[estimate.folds[0]].centre
-    squared_norm = float(estimate.projections.squared_norms[0])
     return GroupPosterior(
         kernel=hierarchy.kernel,
         atoms=Atoms(rows, np.arange(len(rows)) < size, positions=batch.positions),
@@ -57,11 +52,7 @@ def posterior_of(hierarchy: Hierarchy, batch: Batch, group: int = NEW_GROUP) -> 
         report=_report(hierarchy, estimate, size, factors),
         plain_coefficients=np.append(batch.shares, np.zeros(len(landmarks))),
         centre_coefficients=np.append(np.zeros(size), centre),
-        # At a row of the group's own population, the estimate falls short by ⟨μ − estimate, μ⟩,
-        # whose posterior mean is the risk. That is no further error in the norm.
-        bias=float(estimate.variance.sum()),
-        bias_norm=0.0,
-        bias_level=max(_BIAS_FADES_BELOW * squared_norm, 1e-100),
+        risk=float(estimate.variance.sum()),
         seed=seed,
         unshrunk_mass=1.0,
     )

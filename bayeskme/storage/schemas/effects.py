@@ -4,8 +4,7 @@ from bayeskme.storage.schema import Schema
 from bayeskme.storage.schemas.posterior import POSTERIOR_FIELDS
 
 SCHEMAS = (
-    # The fields of a posterior. Its spread is that of the plain difference, which is its first
-    # direction.
+    # The fields of a posterior. The first direction of its spread is the plain difference.
     Schema("Witness", "discrepancy.effects.witness:Witness", POSTERIOR_FIELDS, is_result=True),
     # `estimate`, `unbiased`, `plugin` and `noise`; `baseline`, which normalises them; `estimator`,
     # its name; `posterior`, or null; `atoms` and `coefficients`, of the witness; the rows `x` and

@@ -5,13 +5,26 @@ from bayeskme.storage.schemas.posterior import POSTERIOR_FIELDS
 
 SCHEMAS = (
     # `kernel`; `atoms`; `coefficients`, one for each atom; `approximation_error`, zero if absent;
-    # `data_weights`, on the atoms, which answer questions about values, and `unshrunk_mass`, each
-    # null if absent.
+    # `data_weights`, on the atoms, which answer questions about values, `unshrunk_mass` and
+    # `answers`, each null if absent.
     Schema(
         "Embedding",
         "embedding.embedding:Embedding",
-        "kernel atoms coefficients approximation_error data_weights unshrunk_mass",
+        "kernel atoms coefficients approximation_error data_weights unshrunk_mass answers",
         is_result=True,
+    ),
+    # Other `rows` and their `weights`, which answer questions about values; `keep_means`, whether
+    # their means are those of the coefficients.
+    Schema(
+        "Answers",
+        "embedding.implied:Answers",
+        "rows weights keep_means",
+        to_fields=lambda own: {
+            "rows": own.points[0],
+            "weights": own.points[1],
+            "keep_means": own.keep_means,
+        },
+        from_fields=lambda kind, fields: kind.of(**fields),
     ),
     Schema(
         "SketchedPosterior",

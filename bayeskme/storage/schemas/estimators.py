@@ -6,13 +6,13 @@ SCHEMAS = (
     Schema(
         "Bayes",
         "estimators.bayesian:Bayes",
-        "reference band_ratio noise limit rescale prior chains warmup draws target_accept",
+        "reference band_ratio noise prior chains warmup draws target_accept",
     ),
     Schema("Empirical", "estimators.empirical:Empirical", ""),
     Schema(
         "EmpiricalBayes",
         "estimators.bayesian:EmpiricalBayes",
-        "reference band_ratio noise limit rescale",
+        "reference band_ratio noise",
     ),
     Schema(
         "GaussianProcess", "estimators.gaussian_process:GaussianProcess", "measure noise amplitude"

@@ -6,8 +6,11 @@ from bayeskme.storage.schemas.posterior import POSTERIOR_FIELDS
 _CONDITIONAL = "kernel_x kernel_y x y weights penalty penalty_is_given rank positions"
 
 SCHEMAS = (
-    # `space_x` and `space_y`, zero functions that carry each side's kernel and atoms; `tensor`.
-    Schema("Operator", "embedding.operator:Operator", "space_x space_y tensor", is_result=True),
+    # `space_x` and `space_y`, zero functions that carry each side's kernel and atoms; `tensor`;
+    # `pairs`, the answers of a joint distribution's X and Y, or null.
+    Schema(
+        "Operator", "embedding.operator:Operator", "space_x space_y tensor pairs", is_result=True
+    ),
     # The fields of an operator; `centered`; `estimator`, its name; `errors`, draws of the distance
     # to the truth; the number of `rows`, or null; `kernel_error`.
     Schema(

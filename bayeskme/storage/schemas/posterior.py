@@ -4,14 +4,14 @@ from bayeskme.storage.schema import Schema
 
 POSTERIOR_FIELDS = (
     "kernel atoms coefficients approximation_error spread report plain_coefficients "
-    "centre_coefficients bias bias_norm bias_level seed data_weights unshrunk_mass"
+    "centre_coefficients seed risk height_shape data_weights unshrunk_mass answers"
 )
 
 SCHEMAS = (
     # The fields of an embedding; `spread`; `report`; `plain_coefficients` and
-    # `centre_coefficients`, of the plain average and the prior's centre; `bias`, `bias_norm` and
-    # `bias_level`, shrinkage's bias at held-out rows, the norm that the ball allows for, and the
-    # value from which it fully applies; `seed`, which fixes the draws behind intervals.
+    # `centre_coefficients`, of the plain average and the prior's centre; `seed`, which fixes the
+    # draws behind intervals; `risk`, the expected loss, which sizes the error in the height;
+    # `height_shape`, that error's coefficients, or null for the estimate's own.
     Schema("Posterior", "embedding.posterior:Posterior", POSTERIOR_FIELDS, is_result=True),
     # The fields of a posterior; `prior_directions`, the prior within the draws' span;
     # `prior_variance`, at one point.
@@ -29,9 +29,9 @@ SCHEMAS = (
         "embedding.fit_report:FitReport",
         "method centre rows effective_rows gain scale bands draws sampler centre_kind model",
     ),
-    # `bands`; `least`, the lower limits of their factors; `prior`, which is "line", "independent"
-    # or a PriorSide; `seed`, for the prior's and the predictive draws.
-    Schema("BandFit", "bands.workflow:BandFit", "bands least prior seed"),
+    # `bands`; `prior`, which is "line", "independent" or a PriorSide; `seed`, for the prior's and
+    # the predictive draws.
+    Schema("BandFit", "bands.workflow:BandFit", "bands prior seed"),
     # For each band, its `eigenvalue`, `energy`, `noise` and `dof`; the prior's `level_scale`.
     Schema("BandData", "bands.likelihood:Bands", "eigenvalue energy noise dof level_scale"),
     # Of a user's prior: at the posterior's draws, `log_ratio` and each site's `log_prior`; its own
