@@ -52,10 +52,12 @@ def _may_hold_numbers(values: np.ndarray) -> bool:
     return values.dtype == object and pd.api.types.infer_dtype(values, skipna=False) != "string"
 
 
-def bits_of(dtype: Any) -> int:
-    """How many significant bits a data type's numbers keep, once they are float64."""
-    is_narrow = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize < 8
-    return jnp.finfo(dtype).nmant + 1 if is_narrow else FLOAT64_BITS
+def precision_of(dtype: Any) -> tuple[int, float]:
+    """A column's `bits` and `step`, for numbers that arrived in this data type."""
+    if not jnp.issubdtype(dtype, jnp.floating) or dtype.itemsize >= 8:
+        return FLOAT64_BITS, 0.0
+    limits = jnp.finfo(dtype)
+    return limits.nmant + 1, 2.0 ** (limits.minexp - limits.nmant)
 
 
 def encode(cells: Cells, gaps: np.ndarray, argument: str) -> tuple[np.ndarray, Column]:
@@ -65,7 +67,8 @@ def encode(cells: Cells, gaps: np.ndarray, argument: str) -> tuple[np.ndarray, C
     values = np.full(len(gaps), np.nan)
     if kind == "number" or (kind == "boolean" and not gaps.any()):
         values[~gaps] = present.astype(np.float64)
-        return values, Column(cells.name, kind, bits=bits_of(present.dtype))
+        bits, step = precision_of(present.dtype)
+        return values, Column(cells.name, kind, bits=bits, step=step)
     if kind in ("date", "duration"):
         values[~gaps] = _seconds(present, kind)
         return values, Column(cells.name, kind, zone=cells.zone)

@@ -11,13 +11,13 @@ import pandas as pd
 import scipy.sparse
 
 from bayeskme.data import containers, headers, misread
-from bayeskme.data.cells import Cells, bits_of, encode, find_gaps
+from bayeskme.data.cells import Cells, encode, find_gaps, precision_of
 from bayeskme.data.census import Census
 from bayeskme.data.gaps import Policy, check_gaps
 from bayeskme.data.labels import warn_of_mixed_types
 from bayeskme.data.sample import Column, Layout, Missing, Name, Sample, match_columns, object_array
 from bayeskme.data.tables import as_frame_or_series, index_of
-from bayeskme.data.ties import snap
+from bayeskme.data.ties import snap, with_own_precision
 from bayeskme.data.tracers import refuse_traced
 from bayeskme.errors import InputError
 
@@ -87,9 +87,9 @@ def _policy(like: Sample | None, hints: Hints, missing: Missing) -> Policy:
 
 
 @lru_cache(maxsize=16)
-def _numbered_columns(width: int, bits: int, missing: Missing) -> tuple[Column, ...]:
+def _numbered_columns(width: int, bits: int, step: float, missing: Missing) -> tuple[Column, ...]:
     """Arrays of one shape share their columns, so that aligning and binding them again is free."""
-    return tuple(Column(j, missing=missing, bits=bits) for j in range(width))
+    return tuple(Column(j, missing=missing, bits=bits, step=step) for j in range(width))
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class _Reader:
     censuses: list[Census] = field(default_factory=list)
 
     def read(self, data: Any) -> Sample:
-        sample = data if isinstance(data, Sample) else self._convert(data)
+        sample = data if isinstance(data, Sample) else with_own_precision(self._convert(data))
         if self.policy == "keep":
             sample = sample.keeping_gaps()
         if self.like is None:
@@ -155,14 +155,15 @@ class _Reader:
         layout: Layout = "vector" if array.ndim == 1 else "matrix"
         table = array[:, None] if array.ndim == 1 else array
         self._require_cells(table.shape)
-        bits = bits_of(table.dtype)
+        precision = precision_of(table.dtype)
         if table.dtype.kind == "V":  # JAX's bfloat16 and its relatives
             table = table.astype(np.float32)
         keeps_gaps = self.policy == "keep"
         if table.dtype.kind in "iuf":
             is_usable = not np.isinf(table).any() if keeps_gaps else np.isfinite(table).all()
             if is_usable:
-                columns = _numbered_columns(table.shape[1], bits, "keep" if keeps_gaps else "raise")
+                missing = "keep" if keeps_gaps else "raise"
+                columns = _numbered_columns(table.shape[1], *precision, missing)
                 return Sample(table.astype(np.float64), columns, layout)
         cells = [Cells(j, column) for j, column in enumerate(table.T)]
         return self._from_cells(cells, layout, None)

@@ -20,6 +20,9 @@ Name = str | int
 FLOAT64_BITS = 53
 _FEW_ROWS = 64
 _ROWS_SCREENED = 512
+# Below this, float16 has fewer than sixteen values on each side of zero.
+_FAINT = 16 * float(np.finfo(np.float16).smallest_subnormal)
+_FAINT_SHARE = 0.02
 
 
 def object_array(items: Iterable[Any]) -> np.ndarray:
@@ -42,7 +45,8 @@ class Column(Record):
     """What one column's values mean.
 
     Dates are seconds since 1970 in UTC, and durations are seconds. `labels` maps the code of each
-    category or object to that value. `bits` is the precision that numbers arrived in.
+    category or object to that value. `bits` is the precision that numbers arrived in, and `step`
+    the least positive number of that type, or zero for float64.
 
     If `missing` is "keep", the column may have gaps. Among numbers, dates and durations a gap is
     NaN. Elsewhere it is one more label, `None`; booleans with a gap are therefore categories.
@@ -54,6 +58,7 @@ class Column(Record):
     zone: str | None = None
     missing: Missing = "raise"
     bits: int = FLOAT64_BITS
+    step: float = 0.0
 
     @property
     def is_numeric(self) -> bool:
@@ -154,6 +159,15 @@ class Sample(Record):
             for j in np.flatnonzero(repeats.any(axis=1))
         }
 
+    @cached_property
+    def faint_columns(self) -> tuple[int, ...]:
+        """The columns of numbers in which many cells would underflow in float16."""
+        sizes = np.abs(screened_columns(self.values))
+        is_faint = ((sizes > 0) & (sizes < _FAINT)).sum(axis=1) > _FAINT_SHARE * sizes.shape[1]
+        return tuple(
+            j for j in np.flatnonzero(is_faint).tolist() if self.columns[j].kind == "number"
+        )
+
     def filled(self) -> np.ndarray:
         """The values with each NaN at its column's median, or at zero if the column is empty."""
         values, is_nan = self.values.copy(), np.isnan(self.values)
@@ -253,8 +267,8 @@ def _common_column(first: Sample, j: int, second: Sample, position: int, argumen
     mine, theirs = first.columns[j], second.columns[position]
     if theirs.missing == "keep" != mine.missing:
         mine = replace(mine, missing="keep")
-    if theirs.bits < mine.bits:
-        mine = replace(mine, bits=theirs.bits)
+    if theirs.bits < mine.bits or theirs.step > mine.step:
+        mine = replace(mine, bits=min(mine.bits, theirs.bits), step=max(mine.step, theirs.step))
     if mine.kind == theirs.kind or {mine.kind, theirs.kind} == {"category", "object"}:
         common = mine.with_labels_of(theirs)
         if common is not mine:

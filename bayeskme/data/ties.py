@@ -5,8 +5,13 @@ a difference as seriously as any other. Whole numbers are exact, and so are date
 second apart stay apart.
 """
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
+from bayeskme.data.cells import precision_of
+from bayeskme.data.faint import across_precisions, underflowed
 from bayeskme.data.sample import FLOAT64_BITS, Sample, screened_columns
 
 # What a short calculation in float64 may be off by, relative to its result.
@@ -19,6 +24,33 @@ _FLOAT32_BITS = 24
 _FLOAT32_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 # Values that each lie near the next are a fine grid, and no tie, if they span more tolerances.
 _WIDEST_TIE = 4
+_FLOAT16_BITS, _FLOAT16_STEP = precision_of(np.dtype(np.float16))
+# So many fractions that fill float16's bits, with no cell that needs more, are no accident.
+_FEWEST_LONG_CELLS = 8
+
+
+def with_own_precision(sample: Sample) -> Sample:
+    """The sample, marked as float16 if all its numbers were that before they were widened."""
+    numbers = [j for j, column in enumerate(sample.columns) if column.kind == "number"]
+    if not numbers or sample.columns[numbers[0]].bits <= _FLOAT16_BITS:
+        return sample
+    # One cell rules out nearly every table, and the first rows nearly all the rest.
+    if math.frexp(sample.values[0, numbers[0]])[0] * 2**_FLOAT16_BITS % 1 > 0:
+        return sample
+    for rows in (sample.values[:_FEWEST_LONG_CELLS], sample.values):
+        cells = np.nan_to_num(rows[:, numbers])
+        if (_narrowed(cells, _FLOAT16_BITS, _FLOAT16_STEP) != cells).any():
+            return sample
+    fractions = cells[cells != np.round(cells)]
+    if np.sum(~_has_few_bits(fractions, _FLOAT16_BITS - 2)) < _FEWEST_LONG_CELLS:
+        return sample
+    columns = tuple(
+        replace(column, bits=_FLOAT16_BITS, step=_FLOAT16_STEP)
+        if column.kind == "number"
+        else column
+        for column in sample.columns
+    )
+    return replace(sample, columns=columns)
 
 
 def merge_ties(sample: Sample) -> Sample:
@@ -29,10 +61,13 @@ def merge_ties(sample: Sample) -> Sample:
     values, screened = sample.values, screened_columns(sample.values)
     bits = np.array([column.bits for column in sample.columns])
     is_number = np.array([column.kind == "number" for column in sample.columns])
-    is_mixed = ((_rounded(screened, bits[:, None]) != screened) & ~np.isnan(screened)).any(axis=1)
+    steps = np.array([column.step for column in sample.columns])
+    narrowed = _narrowed(screened, bits[:, None], steps[:, None])
+    is_mixed = ((narrowed != screened) & ~np.isnan(screened)).any(axis=1)
     has_ties = (np.diff(screened, axis=1) <= ROUNDING * np.abs(screened[:, 1:])).any(axis=1)
     for j in np.flatnonzero(is_number & (is_mixed | has_ties)):
-        merged = _merged(_rounded(values[:, j], bits[j]), bits[j])
+        column = sample.columns[j]
+        merged = _merged(_narrowed(values[:, j], column.bits, column.step), column.bits)
         if not np.array_equal(merged, values[:, j], equal_nan=True):
             values = values.copy() if values is sample.values else values
             values[:, j] = merged
@@ -41,6 +76,7 @@ def merge_ties(sample: Sample) -> Sample:
 
 def snap(new: Sample, known: Sample) -> Sample:
     """`new`, aligned with `known`, with the values that are those of `known` up to rounding."""
+    new = across_precisions(new, known)
     values = new.values
     for j, levels in known.repeated_values.items():
         cells = values[:, j]
@@ -64,6 +100,11 @@ def _rounded(values: np.ndarray, bits: np.ndarray | int) -> np.ndarray:
         return values
     fractions, exponents = np.frexp(values)
     return np.ldexp(np.round(np.ldexp(fractions, bits)), exponents - bits)
+
+
+def _narrowed(values: np.ndarray, bits: np.ndarray | int, step: np.ndarray | float) -> np.ndarray:
+    """The values as a type of that precision would hold them, if it had no largest number."""
+    return _rounded(underflowed(values, bits, step), bits)
 
 
 def _has_few_bits(values: np.ndarray, bits: int) -> np.ndarray:
