@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeskme.compute import blas
+from bayeskme.data.faint import FaintCells
 from bayeskme.data.record import Record
 from bayeskme.data.sample import Sample
 from bayeskme.data.splits import shuffled_order
@@ -29,6 +30,7 @@ class Detector(Record):
     """`like` has the reference's columns, and none of its rows.
 
     `thresholds` are for batches of `sizes` rows, and `decays` are the memories' factors.
+    `faint` has the reference's columns that a batch in a narrower type would lose, if any.
     """
 
     like: Sample
@@ -38,6 +40,7 @@ class Detector(Record):
     decays: np.ndarray
     sizes: np.ndarray
     thresholds: np.ndarray
+    faint: FaintCells | None = None
 
     @classmethod
     def fit(
@@ -64,8 +67,10 @@ class Detector(Record):
             redundancy = np.array([redundancy_of(view, units) for view in features.views])
             prior = Prior.of(features.views, redundancy)
             found = simulate_thresholds(units, baseline, prior, false_alarm_every, seed, progress)
-        like = reference.take(slice(0))
-        return cls(like, features, baseline, redundancy, decays_for(false_alarm_every), *found)
+        like, faint = reference.take(slice(0)), FaintCells.of(reference)
+        return cls(
+            like, features, baseline, redundancy, decays_for(false_alarm_every), *found, faint
+        )
 
     @cached_property
     def prior(self) -> Prior:
@@ -85,6 +90,7 @@ class Detector(Record):
         return np.concatenate([part @ unit for part in self._standardised(rows)])
 
     def _standardised(self, rows: Sample) -> Iterator[np.ndarray]:
+        rows = rows if self.faint is None else self.faint.restored(rows)
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             values = rows.values[first : first + _ROWS_AT_ONCE]
             yield self.baseline.standardised(self.features(values))

@@ -53,3 +53,15 @@ def test_a_fit_sees_the_same_rows_in_either_precision(rng):
 def test_whole_numbers_and_halves_are_not_taken_for_float16():
     assert read(np.arange(2000.0), "X").columns[0].step == 0
     assert read(np.arange(200) / 2, "X").columns[0].step == 0
+
+
+@pytest.mark.parametrize("types", [("float64", "float16"), ("float16", "float64")])
+def test_a_monitor_alarms_only_if_a_dead_unit_wakes(types, rng, tmp_path):
+    X, Y = activations(rng)
+    bk.Monitor(X.astype(types[0]), false_alarm_every=50).save(tmp_path / "monitor.bkme")
+    monitor = bk.load(tmp_path / "monitor.bkme")
+    for batch in np.split(Y.astype(types[1]), 4):
+        monitor = monitor.update(batch)
+    assert not monitor.history["alarm"].any()
+    Y[:, 0] = 0.5
+    assert monitor.update(Y.astype(types[1])).alarm

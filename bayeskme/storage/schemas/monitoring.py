@@ -40,8 +40,9 @@ SCHEMAS = (
     Schema(
         "Detector",
         "monitoring.detector:Detector",
-        "like features baseline redundancy decays sizes thresholds",
+        "like features baseline redundancy decays sizes thresholds faint",
     ),
+    Schema("FaintCells", "data.faint:FaintCells", "positions values"),
     Schema("MonitorFeatures", "monitoring.features:RowFeatures", "columns coordinates joint"),
     Schema(
         "ColumnFeatures",
