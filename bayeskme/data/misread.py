@@ -19,6 +19,7 @@ _MARKUP = re.compile(r"</?[A-Za-z][^<>]*>|\x1b\[[\d;]*m|_x000[9AD]_")
 _WRAPPED = re.compile(r"""^([*_`'"]+)(.+)\1$""")
 _FEWEST_TO_JUDGE = 5
 _MOST_PARSED = 64
+_MOST_EXACT_LEVELS = 20
 
 
 def check_text(census: Census, expected: Kind | None, argument: str) -> None:
@@ -40,12 +41,27 @@ def check_text(census: Census, expected: Kind | None, argument: str) -> None:
             f"{texts[0].label!r} in {texts[0].place}. Convert it with pandas.to_datetime(column, "
             f"format=...) or pandas.to_timedelta, so that day and month are not guessed. {mark}"
         )
-    if expected == "number" or mostly(text.is_number):
+    if expected == "number" or (
+        mostly(text.is_number) and not _are_levels(spellings[values], census.counts[values])
+    ):
         culprit = next((entry for entry in texts if not _is_plain_number(entry.label)), texts[0])
         raise InputError(
             f"{argument}: column {name!r} holds numbers as text; see {culprit.label!r} in "
             f"{culprit.place}. {_number_remedy(str(culprit.label), name)} {mark}"
         )
+
+
+def _are_levels(texts: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the texts are the steps of a scale: some ranges, and a few numbers between them.
+
+    Measurements with a limit of detection, such as "<0.1", have many numbers that seldom repeat.
+    """
+    is_exact = np.array([not text.is_range(each) for each in texts])
+    exact = texts[is_exact]
+    if is_exact.all() or len(exact) > _MOST_EXACT_LEVELS:
+        return False
+    are_counts = all(each.isdecimal() and int(each) <= _MOST_EXACT_LEVELS for each in exact)
+    return are_counts or counts[is_exact].sum() >= 2 * len(exact)
 
 
 def _mostly(is_match: Callable[[str], bool], texts: np.ndarray, counts: np.ndarray) -> bool:

@@ -15,12 +15,25 @@ _BETWEEN_DIGITS = str.maketrans("", "", ".,'’_ \t")
 _CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")
 # A letter right after a digit is more often part of a code, as in "4B", than a unit.
 _UNIT = re.compile(r"(°[CF]?|[kmcμ]?[gmls]|[kKM]|\s[A-Za-z]{1,4})$")
+_RANGE = re.compile(
+    r"^[<>≤≥]=?\D{0,3}\d"  # <=50K
+    r"|\d\s?[a-z%]?\s?\+(?!\d)"  # 3+
+    r"|\d\s?[a-z%]?\s?(-|–|to)\s?[$€£]?\d"  # 5-10
+    r"|^[(\[].*\d,\s.*[)\]]$"  # (0, 5]
+    r"|(?<![a-z])(more|less|fewer|over|under|above|below|plus|older|up to|at least)(?![a-z])",
+    re.IGNORECASE,
+)
 _EAST_ASIAN_DATE = str.maketrans("年月日", "   ")
 _FIELD = re.compile(r"\d+|[^\W\d]{3,}")
 
 
 def is_gap_marker(text: str) -> bool:
     return text.strip().casefold() in _GAP_MARKERS
+
+
+def is_range(text: str) -> bool:
+    """Whether it names many numbers at once, as "<=50K", "3+", "5-10" and "2 or more" do."""
+    return bool(_RANGE.search(text)) and pd.isna(pd.to_numeric(text, errors="coerce"))
 
 
 @lru_cache(maxsize=4096)

@@ -227,3 +227,29 @@ def test_dates_packed_into_integers_are_named_until_they_are_floats():
         bk.embed(days)
     bk.embed(days.astype(float))
     bk.embed(days + 50)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["<=50K", ">50K"],
+        ["0", "1", "2", "3+"],
+        ["<5", "5-10", ">10"],
+        ["2", "4", "more"],
+        ["1", "2", "3 or more"],
+        ["≤0.5", "1", "2", "≥4"],
+    ],
+)
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_the_steps_of_a_scale_are_categories(levels, repeats):
+    shares = bk.embed(levels * repeats, estimator="empirical").expect()
+    assert shares.to_dict() == pytest.approx(dict.fromkeys(levels, 1 / len(levels)))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["<0.1", "0.4", "1.3", "0.7"], [*map(str, range(18, 90)), "90+"] * 3, ["1e-3", "2e+3"] * 5],
+)
+def test_measurements_with_a_limit_are_still_numbers_as_text(cells):
+    with pytest.raises(bk.InputError, match="numbers as text"):
+        bk.embed(cells)
