@@ -22,6 +22,8 @@ from bayeskme.errors import warn
 _EXACT_INTEGERS = 2**53
 # The code of a gap among labels. It is no label's own: numbers so large are hashed, to above zero.
 GAP_CODE = -float(_EXACT_INTEGERS)
+# The types of label in which one value has several forms.
+MANY_FORMED = (datetime.date, np.datetime64, pd.Interval, tuple)
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset}
 
 
@@ -35,8 +37,21 @@ def code_of(label: Any) -> float:
     """A number stands for itself, and anything else for a 52-bit hash that float64 holds."""
     if is_number(label) and abs(label) < _EXACT_INTEGERS:
         return float(label)
-    digest = hashlib.blake2b(_fingerprint(label), digest_size=8).digest()
+    digest = hashlib.blake2b(_fingerprint(_standard(label)), digest_size=8).digest()
     return float(2**52 + int.from_bytes(digest, "big") % 2**52)
+
+
+def _standard(label: Any) -> Any:
+    """One of the forms of a value: an instant in UTC without a zone, and 1 for 1.0."""
+    if isinstance(label, datetime.date | np.datetime64):
+        moment = pd.Timestamp(label)
+        return moment if moment.tzinfo is None else moment.tz_convert(None)
+    if isinstance(label, pd.Interval):
+        return pd.Interval(_standard(label.left), _standard(label.right), label.closed)
+    if type(label) is tuple:
+        return tuple(map(_standard, label))
+    is_whole = isinstance(label, float) and abs(label) < _EXACT_INTEGERS and label.is_integer()
+    return int(label) if is_whole else label
 
 
 def warn_of_mixed_types(labels: Collection[Any], name: str | int, argument: str) -> None:

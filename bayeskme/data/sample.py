@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from bayeskme.data.labels import GAP_CODE, warn_of_mixed_types
+from bayeskme.data.labels import GAP_CODE, MANY_FORMED, code_of, warn_of_mixed_types
 from bayeskme.data.record import Record
 from bayeskme.errors import InputError
 
@@ -28,6 +28,10 @@ _FAINT_SHARE = 0.02
 def object_array(items: Iterable[Any]) -> np.ndarray:
     """A 1-D array of the items, even when they are sequences themselves."""
     return np.fromiter(items, dtype=object)
+
+
+def recoded(codes: np.ndarray, changes: dict[float, float]) -> np.ndarray:
+    return np.array([changes.get(code, code) for code in codes.tolist()], dtype=float)
 
 
 def screened_columns(values: np.ndarray) -> np.ndarray:
@@ -82,10 +86,29 @@ class Column(Record):
         times[np.isnan(values)] = "NaT"
         return pd.DatetimeIndex(times, tz="UTC").tz_convert(self.zone) if self.zone else times
 
+    @cached_property
+    def _older_codes(self) -> dict[float, float]:
+        """The codes that a file of format 1 or 2 gave to a label's form, each with today's."""
+        formed = {code: x for code, x in self.labels.items() if isinstance(x, MANY_FORMED)}
+        return {code: now for code, x in formed.items() if (now := code_of(x)) != code}
+
+    def codes_for(self, other: "Column") -> dict[float, float]:
+        """Those of the other's codes whose labels have another code here, each with that one."""
+        if other.labels is self.labels or not (self._older_codes or other._older_codes):
+            return {}
+        own = {now: code for code, now in self._older_codes.items()}
+        today = {code: other._older_codes.get(code, code) for code in other.labels}
+        pairs = (
+            (code, own.get(now, now)) for code, now in today.items() if code not in self.labels
+        )
+        return {code: mine for code, mine in pairs if mine != code and mine in self.labels}
+
     def with_labels_of(self, other: "Column") -> "Column":
         if other.labels is self.labels or other.labels.keys() <= self.labels.keys():
             return self
-        return replace(self, labels=other.labels | self.labels)
+        known = self.codes_for(other)
+        new = {code: label for code, label in other.labels.items() if code not in known}
+        return replace(self, labels=new | self.labels)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -209,6 +232,8 @@ class Sample(Record):
         for j, position in enumerate(positions):
             columns.append(_common_column(self, j, other, position, argument))
             _recode_gaps(values[:, j], other.columns[position], columns[-1])
+            if changes := self.columns[j].codes_for(other.columns[position]):
+                values[:, j] = recoded(values[:, j], changes)
         return Sample(values, tuple(columns), self.layout)
 
     def followed_by(self, other: "Sample", argument: str) -> "Sample":

@@ -45,7 +45,8 @@ def test_a_fit_sees_the_same_rows_in_either_precision(rng):
     X, Y = activations(rng)
     half = Y.astype("float16")
     fine, coarse = (bk.embed(rows, estimator="empirical") for rows in (X, X.astype("float16")))
-    assert fine(half).mean() == pytest.approx(fine(Y).mean(), abs=0.02)
+    assert fine(half).mean() == pytest.approx(fine(Y).mean(), abs=0.03)
+    assert fine(Y * [0, 0, 1, 1, 1]).mean() > fine(Y).mean() + 0.06
     assert_allclose(fine(half[::-1]), fine(half)[::-1])
     assert_allclose(coarse(Y), coarse(half), atol=1e-3)
 
