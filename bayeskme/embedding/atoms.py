@@ -131,7 +131,11 @@ class Atoms(Record):
         if self.rows.columns is like.columns:
             return self
         positions = like.positions_in(self.rows, argument)
-        components = tuple(part.with_columns(positions) for part in self.components)
+        theirs = (self.rows.columns[position] for position in positions)
+        changes = [mine.codes_for(each) for mine, each in zip(like.columns, theirs, strict=True)]
+        components = tuple(
+            part.with_columns(positions).with_codes(changes) for part in self.components
+        )
         return Atoms(like.align(self.rows, argument), self.observed, components)
 
     def merged(self, weights: np.ndarray) -> tuple["Atoms", np.ndarray]:

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from bayeskme.compute.linalg import principal_axes
 from bayeskme.compute.sobol import uniform_points
 from bayeskme.data.record import Record
+from bayeskme.data.sample import recoded
 
 _FEWEST_ROWS_CENTRED = 16
 
@@ -52,6 +53,17 @@ class Component(Record):
         return Component(
             self.locations[:, positions], self.factor[positions], self.variance[positions], tables
         )
+
+    def with_codes(self, changes: list[dict[float, float]]) -> "Component":
+        """With some of each column's codes replaced by others."""
+        if not any(changes):
+            return self
+        tables = {
+            j: np.array([recoded(codes, changes[j]), shares])
+            for j, (codes, shares) in self.tables.items()
+        }
+        locations = np.column_stack(list(map(recoded, self.locations.T, changes)))
+        return Component(locations, self.factor, self.variance, tables)
 
     def draw(self, locations: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         """An independent row from each of the distributions with these numbers."""

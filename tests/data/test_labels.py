@@ -42,3 +42,4 @@ def test_labels_keep_the_codes_that_a_file_gave_them():
     )
     old, new = (bk.embed(each) for each in (stored, rows))
     assert_allclose(old(DAYS.astype("category")), new(rows))
+    assert old.distance(new) < 1e-6 and new.distance(old) < 1e-6
