@@ -6,12 +6,14 @@ categories, and one never seen before is simply unlike the rest.
 
 import datetime
 import decimal
+import fractions
 import hashlib
 import io
 import json
 import numbers
 import pickle
-from collections.abc import Collection
+import uuid
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -122,7 +124,28 @@ def to_json(label: Any) -> Any:
         return {"decimal": str(label)}
     if isinstance(label, pd.Interval):
         return {"interval": [to_json(label.left), to_json(label.right), label.closed]}
+    if isinstance(label, pd.Period):
+        return {"period": [label.ordinal, label.freqstr]}
+    if isinstance(label, uuid.UUID):
+        return {"uuid": str(label)}
+    if isinstance(label, datetime.time):
+        return {"time": label.isoformat()}
+    if isinstance(label, fractions.Fraction):
+        return {"fraction": str(label)}
     raise TypeError(type(label).__name__)
+
+
+def storable(names: Iterable[Any]) -> list[Any]:
+    """Labels that are only ever shown, each as its text if a file could not hold it."""
+
+    def one(name: Any) -> Any:
+        try:
+            to_json(name)
+        except (TypeError, RecursionError):
+            return str(name)
+        return name
+
+    return list(map(one, names))
 
 
 def from_json(node: Any) -> Any:
@@ -140,6 +163,10 @@ def from_json(node: Any) -> Any:
         "bytes": bytes.fromhex,
         "date": datetime.date.fromisoformat,
         "decimal": decimal.Decimal,
+        "period": lambda parts: pd.Period(ordinal=parts[0], freq=parts[1]),
+        "uuid": uuid.UUID,
+        "time": datetime.time.fromisoformat,
+        "fraction": fractions.Fraction,
         "interval": lambda parts: pd.Interval(from_json(parts[0]), from_json(parts[1]), parts[2]),
     }
     return readers[kind](body)

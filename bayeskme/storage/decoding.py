@@ -63,6 +63,8 @@ class Decoder:
                 return scipy.sparse.csr_array(tuple(arrays), shape=shape)
             case {"pairs": pairs}:
                 return {self.value(key): self.value(item) for key, item in pairs}
+            case {"label": item}:
+                return labels.from_json(item)
             case {"labels": pairs}:
                 return {code: labels.from_json(item) for code, item in pairs}
             case dict():

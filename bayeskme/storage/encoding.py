@@ -22,7 +22,7 @@ class Encoder:
         self._user_code: list[Any] = []
 
     def node(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
+        if isinstance(value, np.generic) and value.dtype.kind not in "Mm":
             value = value.item()
         if value is None or isinstance(value, str | int | float):
             return value
@@ -36,10 +36,14 @@ class Encoder:
             return {"pairs": [[self.node(key), self.node(item)] for key, item in value.items()]}
         if isinstance(value, scipy.sparse.csr_array):
             return {"sparse": self.node((value.data, value.indices, value.indptr, value.shape))}
-        raise InputError(
-            f"A {type(value).__name__} is not one of bayeskme's own types, so it cannot be saved "
-            "without its code. For a kernel of your own, use bk.kernels.Custom."
-        )
+        try:
+            return {"label": labels.to_json(value)}
+        except TypeError:
+            raise InputError(
+                f"A {type(value).__name__} is not one of bayeskme's own types, so it cannot be "
+                "saved without its code. For a kernel of your own, use bk.kernels.Custom; for a "
+                "label, text or a number."
+            ) from None
 
     def _array(self, array: np.ndarray) -> Any:
         if array.dtype == object:

@@ -1,8 +1,14 @@
 """A label is its value, in whatever form it comes, and a file gives it back."""
 
+import datetime
+import fractions
+import uuid
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -43,3 +49,37 @@ def test_labels_keep_the_codes_that_a_file_gave_them():
     old, new = (bk.embed(each) for each in (stored, rows))
     assert_allclose(old(DAYS.astype("category")), new(rows))
     assert old.distance(new) < 1e-6 and new.distance(old) < 1e-6
+
+
+LABELS = {
+    "period": list(pd.period_range("2020-01", periods=2, freq="W")),
+    "uuid": [uuid.UUID(int=1), uuid.UUID(int=2)],
+    "time": [datetime.time(9), datetime.time(17, 30)],
+    "fraction": [fractions.Fraction(1, 3), fractions.Fraction(2, 3)],
+    "timestamp": [TOKYO[0], TOKYO[9]],
+    "tuple": [(pd.Period("2020Q1"), "a"), (pd.Period("2020Q2"), "a")],
+}
+
+
+@pytest.fixture(scope="module")
+def monitor():
+    return bk.Monitor(np.sin(np.arange(60)), false_alarm_every=10)
+
+
+@pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
+def test_labels_of_groups_samples_and_updates_are_saved(labels, monitor, tmp_path):
+    rows, by = np.arange(8.0), labels * 4
+    groups = reopened(bk.embed_groups(rows, by=by, estimator="empirical"), tmp_path)
+    assert groups[labels[1]].expect() == pytest.approx(4)
+    test = bk.k_sample_test(rows, by=by, kernel=bk.kernels.Gaussian(1.0), permutations=19)
+    assert list(reopened(test, tmp_path).labels) == labels
+    batch = pd.Series([3.0, 3.0], index=pd.Index(labels, tupleize_cols=False))
+    watched = reopened(monitor.update(batch, label=labels[0]), tmp_path)
+    assert watched.history.index.tolist() == labels[:1]
+    assert set(watched.top_rows().index) == set(labels)
+
+
+def test_no_label_keeps_a_monitor_from_being_saved(monitor, tmp_path):
+    batch = pd.Series([3.0], index=[tmp_path])
+    watched = reopened(monitor.update(batch, label=tmp_path), tmp_path)
+    assert watched.history.index.tolist() == watched.top_rows().index.tolist() == [str(tmp_path)]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bayeskme.data.labels import storable
 from bayeskme.data.sample import object_array
 from bayeskme.storage.schema import Fields, Schema
 
@@ -18,7 +19,7 @@ def _monitor_fields(monitor: Any) -> Fields:
     history = {}
     for name in _UPDATE_FIELDS:
         values = [getattr(update, name) for update in monitor.recent_updates]
-        history[name] = object_array(values) if name == "label" else np.array(values)
+        history[name] = object_array(storable(values)) if name == "label" else np.array(values)
     return {name: getattr(monitor, name) for name in _MONITOR_FIELDS.split()} | {"history": history}
 
 
@@ -26,6 +27,10 @@ def _monitor_from(kind: Any, fields: Fields) -> Any:
     history = fields.pop("history")
     updates = zip(*(history[name] for name in _UPDATE_FIELDS), strict=True)
     return kind.restored(fields, updates)
+
+
+def _recent_rows_fields(recent: Any) -> Fields:
+    return recent._asdict() | {"labels": object_array(storable(recent.labels))}
 
 
 SCHEMAS = (
@@ -60,5 +65,10 @@ SCHEMAS = (
         "centre scale between centre_variance skew_up skew_down rows batches",
     ),
     Schema("Window", "monitoring.evidence:Window", "total weight variance skew"),
-    Schema("RecentRows", "monitoring.batches:RecentRows", "rows labels update"),
+    Schema(
+        "RecentRows",
+        "monitoring.batches:RecentRows",
+        "rows labels update",
+        to_fields=_recent_rows_fields,
+    ),
 )
