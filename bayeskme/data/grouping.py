@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
@@ -10,7 +11,14 @@ from bayeskme.data import misread
 from bayeskme.data.cells import find_gaps
 from bayeskme.data.reading import Hints, read_complete
 from bayeskme.data.sample import Name, object_array
-from bayeskme.data.tables import as_frame, as_name, check_aligned
+from bayeskme.data.tables import (
+    as_frame,
+    as_frame_or_series,
+    as_name,
+    as_pandas_series,
+    check_aligned,
+    is_arrow,
+)
 from bayeskme.data.tracers import refuse_traced
 from bayeskme.errors import InputError
 
@@ -40,7 +48,7 @@ def split_off(
             f"{option} is {by!r}, but {argument} has only the columns {table.columns}. Pass "
             "one of them, or one label for each row."
         )
-    names = _columns_meant(table, by)
+    names = _columns_meant(table, by.to_pandas() if is_arrow(by) else by)
     if not names:
         return data, by, ()
     columns = [table.get_column(name).to_native() for name in names]
@@ -124,6 +132,10 @@ def take_out(
 def read_labels(by: Any, data: Any, rows: int, argument: str) -> Labelling:
     """A label for each of the `rows` rows of `data`, sorted or in the order of its categories."""
     refuse_traced(by, argument)
+    given = by
+    if is_arrow(by) or nw.dependencies.is_into_series(by):
+        series = as_frame_or_series(by, argument)
+        by = as_pandas_series(series) if isinstance(series, nw.Series) else by
     is_listed = isinstance(by, Sequence) or getattr(by, "ndim", 0) == 1 or hasattr(by, "to_list")
     if not is_listed or isinstance(by, str | bytes):
         raise InputError(
@@ -132,7 +144,7 @@ def read_labels(by: Any, data: Any, rows: int, argument: str) -> Labelling:
         )
     if len(by) != rows:
         raise InputError(f"{argument} has {len(by)} labels for {rows} rows. Pass one for each row.")
-    check_aligned(argument, by, "the rows", data)
+    check_aligned(argument, given, "the rows", data)
     cells = object_array(map(_plain, by.tolist() if _is_numeric_array(by) else by))
     if (gaps := _missing_labels(cells)).any():
         raise InputError(

@@ -30,6 +30,8 @@ def as_frame_or_series(data: Any, argument: str) -> Any:
         return None
     if type(data).__module__.startswith("xarray."):
         data = _from_xarray(data, argument)
+    if is_arrow(data):
+        data = data.to_pandas()
     if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
         data = _new_frame(data, argument)
     if isinstance(data, np.ndarray | list | tuple):
@@ -42,6 +44,11 @@ def as_frame_or_series(data: Any, argument: str) -> Any:
     if isinstance(found, nw.LazyFrame):
         raise InputError(f"{argument} is a lazy frame. Call .collect() or .compute() on it first.")
     return found if isinstance(found, nw.DataFrame | nw.Series) else None
+
+
+def is_arrow(data: Any) -> bool:
+    """Whether it is one of pyarrow's tables, batches or arrays."""
+    return type(data).__module__.startswith("pyarrow.") and hasattr(data, "to_pandas")
 
 
 def _from_xarray(data: Any, argument: str) -> Any:
@@ -65,11 +72,16 @@ def as_pandas(data: Any, argument: str) -> pd.DataFrame:
         return _new_frame(data, argument)
     if isinstance(frame.to_native(), pd.DataFrame):
         return frame.to_native()
-    columns = {}
-    for series in frame.iter_columns():
-        dtype = "category" if series.dtype in (nw.Categorical, nw.Enum) else None
-        columns[series.name] = pd.Series(series.to_list(), dtype=dtype)
-    return pd.DataFrame(columns)
+    return pd.DataFrame({series.name: as_pandas_series(series) for series in frame.iter_columns()})
+
+
+def as_pandas_series(series: nw.Series[Any]) -> pd.Series:
+    if isinstance(native := series.to_native(), pd.Series):
+        return native
+    dtype: Any = "category" if series.dtype == nw.Categorical else None
+    if isinstance(series.dtype, nw.Enum):
+        dtype = pd.CategoricalDtype(series.dtype.categories, ordered=True)
+    return pd.Series(series.to_list(), dtype=dtype, name=series.name)
 
 
 def _new_frame(data: Any, argument: str) -> pd.DataFrame:

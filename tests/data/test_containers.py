@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 import xarray as xr
@@ -149,3 +150,15 @@ def test_partitions_are_judged_as_one_column():
 def test_a_tracer_is_pointed_to_bk_jax(call):
     with pytest.raises(bk.InputError, match="traced by JAX.*bk.jax"):
         jax.jit(call)(jnp.arange(1.0, 5.0))
+
+
+@pytest.mark.parametrize("kind", [pa.Table, pa.RecordBatch])
+def test_an_arrow_table_is_read_as_the_pandas_frame(kind):
+    frame = FRAME.assign(g=list("xyxy")).set_axis([7, 3, 9, 4])
+    table = kind.from_pandas(frame)
+    fit = bk.embed(frame, estimator="empirical")
+    assert bk.embed(table, estimator="empirical").columns == fit.columns
+    assert_allclose(fit(table.select(["g", "b", "a"])), fit(frame))
+    for by in ("g", ["g"], table["g"]):
+        groups = bk.embed_groups(table, by=by, estimator="empirical")
+        assert groups["y"].expect()[["a", "b"]].tolist() == pytest.approx([5, 40])
