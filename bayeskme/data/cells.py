@@ -27,6 +27,7 @@ class Cells(NamedTuple):
     values: np.ndarray
     declared: Kind | None = None
     zone: str | None = None
+    order: tuple[Any, ...] = ()
 
 
 def find_gaps(values: np.ndarray) -> np.ndarray:
@@ -84,7 +85,7 @@ def encode(cells: Cells, gaps: np.ndarray, argument: str) -> tuple[np.ndarray, C
     meanings = dict(zip(codes, labels, strict=True))
     if gaps.any():
         meanings[GAP_CODE] = None
-    return values, Column(cells.name, kind, meanings)
+    return values, Column(cells.name, kind, meanings, order=cells.order)
 
 
 def _infer_kind(present: np.ndarray, name: Name, argument: str) -> Kind:

@@ -19,7 +19,8 @@ def series_cells(series: nw.Series) -> Cells:
     name = 0 if series.name is None or series.name == "" else as_name(series.name)
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
-        return Cells(name, object_array(series.to_list()), "category")
+        order = tuple(dtype.categories) if isinstance(dtype, nw.Enum) else ()
+        return Cells(name, object_array(series.to_list()), "category", order=order)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         moments = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return Cells(name, moments, zone=_known_zone(dtype.time_zone))

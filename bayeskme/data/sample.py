@@ -50,7 +50,8 @@ class Column(Record):
 
     Dates are seconds since 1970 in UTC, and durations are seconds. `labels` maps the code of each
     category or object to that value. `bits` is the precision that numbers arrived in, and `step`
-    the least positive number of that type, or zero for float64.
+    the least positive number of that type, or zero for float64. `order` has the categories of an
+    ordered column, lowest first.
 
     If `missing` is "keep", the column may have gaps. Among numbers, dates and durations a gap is
     NaN. Elsewhere it is one more label, `None`; booleans with a gap are therefore categories.
@@ -63,6 +64,7 @@ class Column(Record):
     missing: Missing = "raise"
     bits: int = FLOAT64_BITS
     step: float = 0.0
+    order: tuple[Any, ...] = ()
 
     @property
     def is_numeric(self) -> bool:
@@ -85,6 +87,22 @@ class Column(Record):
         times = microseconds.astype("datetime64[us]" if self.kind == "date" else "timedelta64[us]")
         times[np.isnan(values)] = "NaT"
         return pd.DatetimeIndex(times, tz="UTC").tz_convert(self.zone) if self.zone else times
+
+    def place_of(self, code: float) -> int:
+        """Where a category stands in `order`. All that it lacks share the last place."""
+        return self._places.get(code, len(self.order))
+
+    @cached_property
+    def _places(self) -> dict[float, int]:
+        return {code_of(label): place for place, label in enumerate(self.order)}
+
+    def as_categorical(self, cells: np.ndarray) -> pd.Categorical:
+        """Categories that the order lacks come after it."""
+        found = pd.Categorical(cells)
+        if not self.order:
+            return found
+        categories = object_array(dict.fromkeys([*self.order, *found.categories]))
+        return found.set_categories(pd.Index(categories).infer_objects(), ordered=True)
 
     @cached_property
     def _older_codes(self) -> dict[float, float]:
@@ -256,7 +274,7 @@ class Sample(Record):
             return np.column_stack([pd.Series(cells).to_numpy(object) for cells in decoded])
         return pd.DataFrame(
             {
-                column.name: pd.Categorical(cells) if column.kind == "category" else cells
+                column.name: column.as_categorical(cells) if column.kind == "category" else cells
                 for column, cells in zip(self.columns, decoded, strict=True)
             }
         )

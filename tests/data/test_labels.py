@@ -83,3 +83,18 @@ def test_no_label_keeps_a_monitor_from_being_saved(monitor, tmp_path):
     batch = pd.Series([3.0], index=[tmp_path])
     watched = reopened(monitor.update(batch, label=tmp_path), tmp_path)
     assert watched.history.index.tolist() == watched.top_rows().index.tolist() == [str(tmp_path)]
+
+
+SIZES = pl.DataFrame(
+    {"size": ["mid", "high", "low", "low"] * 2, "x": np.arange(8.0)},
+    schema_overrides={"size": pl.Enum(["low", "mid", "high", "huge"])},
+)
+
+
+@pytest.mark.parametrize("table", [SIZES, SIZES.to_pandas(), pa.table(SIZES.to_pandas())])
+def test_ordered_categories_keep_their_order(table, tmp_path):
+    fit = reopened(bk.embed(table, estimator="empirical"), tmp_path)
+    assert fit.to_points()[0]["size"].cat.categories.tolist() == ["low", "mid", "high", "huge"]
+    assert fit.expect(lambda rows: rows["size"] >= "mid") == pytest.approx(0.5)
+    groups = reopened(bk.embed_groups(table, by="size", estimator="empirical"), tmp_path)
+    assert groups.expect().index.tolist() == ["low", "mid", "high"]
