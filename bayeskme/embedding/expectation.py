@@ -146,7 +146,7 @@ def _row_means(atoms: Atoms) -> AtomMeans:
                 code: "(missing)" if code == GAP_CODE else str(label)
                 for code, label in column.labels.items()
             }
-            codes = sorted(labels, key=labels.__getitem__)
+            codes = sorted(labels, key=lambda code: (column.place_of(code), labels[code]))
             prefix = f"{column.name}=" if len(atoms.rows.columns) > 1 or column.name != 0 else ""
             categories.append(slice(len(names), len(names) + len(codes)))
             names += [prefix + labels[code] for code in codes]

@@ -49,6 +49,7 @@ def profile(kernel: Kernel, data: Sample, typical: int, column: Name | None) -> 
         grid = distinct[np.sort(np.argsort(-counts, kind="stable")[:_MOST_TICKS])]
         if chosen.labels:
             grid = np.array(sorted(grid, key=lambda code: str(chosen.labels[code])))
+            grid = np.array(sorted(grid, key=chosen.place_of))
         positions = [_tick(cell) for cell in chosen.decode(grid)]
         marks = None
         if len(distinct) > _MOST_TICKS:

@@ -98,3 +98,6 @@ def test_ordered_categories_keep_their_order(table, tmp_path):
     assert fit.expect(lambda rows: rows["size"] >= "mid") == pytest.approx(0.5)
     groups = reopened(bk.embed_groups(table, by="size", estimator="empirical"), tmp_path)
     assert groups.expect().index.tolist() == ["low", "mid", "high"]
+    assert fit.expect().index.tolist() == ["size=low", "size=mid", "size=high", "x"]
+    ticks = fit.plot(column="size").get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["low", "mid", "high"]

@@ -52,7 +52,7 @@ def _levels(column: Column, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
     shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
     labels = _in_words(column, distinct[shown])
     if not column.is_numeric:
-        order = np.argsort(labels)
+        order = np.lexsort((labels, [column.place_of(code) for code in distinct[shown]]))
         shown, labels = shown[order], [labels[number] for number in order]
     bar = np.full(len(distinct), len(shown))
     bar[shown] = np.arange(len(shown))
