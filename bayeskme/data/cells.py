@@ -120,13 +120,28 @@ def _is_scalar_array(cell: Any) -> bool:
 
 
 def _seconds(present: np.ndarray, kind: Kind) -> np.ndarray:
-    if present.dtype == object and kind == "date":
-        moments = object_array(x.start_time if isinstance(x, pd.Period) else x for x in present)
-        present = pd.to_datetime(moments, utc=True).tz_localize(None).to_numpy()
-    elif present.dtype == object:
-        spans = object_array(x.isoformat() if isinstance(x, datetime.time) else x for x in present)
-        present = pd.to_timedelta(spans).to_numpy()
+    if present.dtype == object:
+        # Each cell keeps its own unit, since no one unit holds both nanoseconds and the year 9999.
+        index, distinct = pd.factorize(present)
+        times = object_array(map(_as_numpy_time, distinct))
+        units, seconds = np.array([time.dtype.str for time in times]), np.empty(len(times))
+        for unit in np.unique(units):
+            seconds[units == unit] = _seconds(np.array(times[units == unit].tolist()), kind)
+        return seconds[index]
     # Whole seconds and their fraction are converted apart, so every unit rounds alike.
     whole = present.astype("datetime64[s]" if kind == "date" else "timedelta64[s]")
     fraction = (present - whole) / np.timedelta64(1, "s")
     return whole.astype(np.int64) + fraction
+
+
+def _as_numpy_time(cell: Any) -> Any:
+    """An instant is in UTC, a period is its start, and a time of day is the span from midnight."""
+    if isinstance(cell, pd.Period):
+        return np.datetime64(cell.asfreq("us", "start").ordinal, "us")
+    if isinstance(cell, datetime.date):
+        return pd.Timestamp(cell).to_datetime64()
+    if isinstance(cell, datetime.time):
+        cell = pd.Timedelta(cell.isoformat())
+    if isinstance(cell, pd.Timedelta):
+        return cell.to_timedelta64()
+    return np.timedelta64(cell) if isinstance(cell, datetime.timedelta) else cell

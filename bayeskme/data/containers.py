@@ -26,7 +26,7 @@ def series_cells(series: nw.Series) -> Cells:
         return Cells(name, moments, zone=_known_zone(dtype.time_zone))
     # NumPy has no 128-bit integers, so those go through Python's.
     is_numpy_integer = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
-    if is_numpy_integer or dtype.is_float() or dtype in (nw.Datetime, nw.Duration):
+    if is_numpy_integer or dtype.is_float() or dtype in (nw.Date, nw.Datetime, nw.Duration):
         return Cells(name, series.to_numpy())
     return Cells(name, object_array(series.to_list()))
 

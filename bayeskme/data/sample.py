@@ -18,6 +18,7 @@ Missing = Literal["raise", "keep"]
 Name = str | int
 
 FLOAT64_BITS = 53
+_YEAR_10000 = float(np.datetime64("10000", "s").astype(int))
 _FEW_ROWS = 64
 _ROWS_SCREENED = 512
 # Below this, float16 has fewer than sixteen values on each side of zero.
@@ -84,6 +85,9 @@ class Column(Record):
         if not self.is_numeric:
             return object_array(self.labels[code] for code in values.tolist())
         microseconds = np.round(np.nan_to_num(values) * 1e6).astype("int64")
+        if self.kind == "date":
+            # The sentinel `datetime.max` rounds up to a year that Python lacks.
+            microseconds[values == _YEAR_10000] -= 1
         times = microseconds.astype("datetime64[us]" if self.kind == "date" else "timedelta64[us]")
         times[np.isnan(values)] = "NaT"
         return pd.DatetimeIndex(times, tz="UTC").tz_convert(self.zone) if self.zone else times

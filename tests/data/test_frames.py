@@ -253,3 +253,23 @@ def test_the_steps_of_a_scale_are_categories(levels, repeats):
 def test_measurements_with_a_limit_are_still_numbers_as_text(cells):
     with pytest.raises(bk.InputError, match="numbers as text"):
         bk.embed(cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [datetime.date(1, 1, 1), datetime.date(2020, 1, 1), datetime.date(9999, 12, 31)],
+        [datetime.datetime(2020, 1, 1), datetime.datetime(2021, 1, 1), datetime.datetime.max],
+        [datetime.timedelta(days=days) for days in (1, 2, 200_000)],
+    ],
+)
+@pytest.mark.parametrize("build", [list, pl.Series])
+def test_times_beyond_the_range_of_nanoseconds_are_read(build, cells):
+    rows = bk.embed(build(cells), estimator="empirical").to_points()[0]
+    assert (rows == np.array(cells, dtype=rows.dtype)).all()
+
+
+def test_a_period_is_its_first_moment_in_any_year():
+    periods = [pd.Period(month, "M") for month in ("2020-03", "9999-12")]
+    starts = [datetime.date(2020, 3, 1), datetime.date(9999, 12, 1)]
+    assert_allclose(Gaussian(1.0)(periods, starts), np.eye(2))
