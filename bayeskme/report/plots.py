@@ -1,6 +1,7 @@
 """Plots of one result. They take plain arrays, and never change matplotlib's settings."""
 
 import importlib
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,6 +74,8 @@ def embedding(
     if is_curve and np.asarray(positions).dtype.kind != "f":
         dates = importlib.import_module("matplotlib.dates")
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        # Matplotlib cannot label a margin that passes the years 1 to 9999.
+        ax.set_xlim(*np.clip(ax.get_xlim(), *dates.date2num([date.min, date.max])))
     ax.set_xlabel(f"{label}\n({note})" if note else label, parse_math=False)
     ax.set_ylabel("μ(x)")
     ax.margins(y=0.2)  # Room for the legend above, and for the marks below.

@@ -273,3 +273,8 @@ def test_a_period_is_its_first_moment_in_any_year():
     periods = [pd.Period(month, "M") for month in ("2020-03", "9999-12")]
     starts = [datetime.date(2020, 3, 1), datetime.date(9999, 12, 1)]
     assert_allclose(Gaussian(1.0)(periods, starts), np.eye(2))
+
+
+def test_the_last_date_can_be_plotted():
+    days = [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1), datetime.date.max]
+    bk.embed(days, estimator="empirical").plot().figure.canvas.draw()
