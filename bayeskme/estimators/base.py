@@ -109,8 +109,8 @@ class EstimatorBase(AllowsUnderflow):
             )
         if problem.size < self.fewest_rows - 0.99:
             raise InputError(
-                f"weights leave {problem.size:.3g} effective rows, (Σw)²/Σw², but {self.name} "
-                f"needs more than {self.fewest_rows - 1}. Even them out, or use "
+                f"weights leave {problem.size:.3g} effective rows, sum(w)²/sum(w²), but "
+                f"{self.name} needs more than {self.fewest_rows - 1}. Even them out, or use "
                 "estimator='empirical'."
             )
         # Far-apart rows have kernel values that underflow to zero, as they should.

@@ -200,4 +200,4 @@ def naming_line(lead: str, by_column: pd.DataFrame) -> list[str]:
         f"{name!r}{_CAUSES[cause]}" for name, cause in clear.iloc[:_MOST_COLUMNS_NAMED].items()
     ]
     more = f" and {len(clear) - len(named):,} more" * (len(clear) > len(named))
-    return [f"{lead} (adjusted p ≤ {CLEAR}): {', '.join(named) or 'none'}{more}"]
+    return [f"{lead} (adjusted p <= {CLEAR}): {', '.join(named) or 'none'}{more}"]
