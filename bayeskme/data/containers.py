@@ -9,8 +9,7 @@ import pandas as pd
 
 from bayeskme.data.cells import Cells
 from bayeskme.data.labels import is_number
-from bayeskme.data.sample import object_array
-from bayeskme.data.tables import as_name
+from bayeskme.data.sample import as_name, object_array
 from bayeskme.data.tracers import refuse_traced
 from bayeskme.errors import InputError
 

@@ -10,14 +10,14 @@ import pandas as pd
 from bayeskme.data import misread
 from bayeskme.data.cells import find_gaps
 from bayeskme.data.reading import Hints, read_complete
-from bayeskme.data.sample import Name, object_array
+from bayeskme.data.sample import Name, as_name, object_array
 from bayeskme.data.tables import (
     as_frame,
     as_frame_or_series,
-    as_name,
     as_pandas_series,
     check_aligned,
     is_arrow,
+    own_names,
 )
 from bayeskme.data.tracers import refuse_traced
 from bayeskme.errors import InputError
@@ -43,7 +43,7 @@ def split_off(
     table = as_frame(data, argument)
     if table is None:
         return *_split_array(data, by, argument, option), ()
-    if np.isscalar(by) and by not in table.columns:
+    if np.isscalar(by) and not own_names(table, [by]):
         raise InputError(
             f"{option} is {by!r}, but {argument} has only the columns {table.columns}. Pass "
             "one of them, or one label for each row."
@@ -71,10 +71,11 @@ def _split_array(data: Any, by: Any, argument: str, option: str) -> tuple[Any, A
 
 
 def _columns_meant(table: Any, by: Any) -> list[Any]:
-    if np.isscalar(by):
-        return [by]
+    if (np.isscalar(by) or isinstance(by, tuple)) and (named := own_names(table, [by])):
+        return named
     if isinstance(by, list | tuple) and len(by) != len(table):
-        return list(dict.fromkeys(by)) if all(name in table.columns for name in by) else []
+        named = own_names(table, by)
+        return list(dict.fromkeys(named)) if len(named) == len(by) else []
     # Left among the rows, a copy of the labels would make every group unlike every other.
     name = getattr(by, "name", None)
     if name is not None and name in table.columns:
@@ -86,7 +87,7 @@ def _columns_meant(table: Any, by: Any) -> list[Any]:
 def without_labels(rows: Any, names: tuple[Name, ...]) -> Any:
     """One group's rows, less the columns of labels if they still have them."""
     table = as_frame(rows, "rows")
-    present = [] if table is None else [name for name in names if name in table.columns]
+    present = [] if table is None else own_names(table, names)
     for name in present:
         if (count := table.get_column(name).n_unique()) > 1:
             raise InputError(

@@ -1,5 +1,6 @@
 """Checked rows: one float64 matrix, and what each of its columns means."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,11 +20,21 @@ Name = str | int
 
 FLOAT64_BITS = 53
 _YEAR_10000 = float(np.datetime64("10000", "s").astype(int))
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _FEW_ROWS = 64
 _ROWS_SCREENED = 512
 # Below this, float16 has fewer than sixteen values on each side of zero.
 _FAINT = 16 * float(np.finfo(np.float16).smallest_subnormal)
 _FAINT_SHARE = 0.02
+
+
+def as_name(name: Any) -> Name:
+    """A column's name as the library keeps it: a plain integer, or text."""
+    if isinstance(name, int | np.integer):
+        return int(name)
+    text = str(name)
+    # Equal tuples print differently if one of them holds NumPy's scalars.
+    return _NUMPY_SCALAR.sub(r"\1", text) if text.startswith("(") else text
 
 
 def object_array(items: Iterable[Any]) -> np.ndarray:
@@ -287,19 +298,19 @@ class Sample(Record):
 def match_columns(like: Sample, names: Sequence[Name], layout: Layout, argument: str) -> list[int]:
     """The position in `names` of each column of `like`."""
     if like.layout == layout == "frame":
-        position = {name: j for j, name in enumerate(names)}
-        expected = set(like.names)
+        position = {as_name(name): j for j, name in enumerate(names)}
+        expected = dict.fromkeys(map(as_name, like.names))
         faults = []
-        if lacking := [name for name in like.names if name not in position]:
+        if lacking := [name for name in expected if name not in position]:
             faults.append(f"lacks the columns {lacking}")
-        if extra := [name for name in names if name not in expected]:
+        if extra := [name for name in position if name not in expected]:
             faults.append(f"has the extra columns {extra}")
         if faults:
             raise InputError(
                 f"{argument} {' and '.join(faults)}. Columns are matched by name: "
                 f"select exactly {like.names}."
             )
-        return [position[name] for name in like.names]
+        return [position[name] for name in expected]
     if len(names) != len(like.columns):
         raise InputError(
             f"{argument} has {len(names)} column(s), but {len(like.columns)} are expected. Pass "

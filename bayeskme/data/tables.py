@@ -1,6 +1,6 @@
 """Users' tables before they are read: what kind of container they are, their names and index."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 import narwhals as nw
@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from bayeskme.data.sample import Name
+from bayeskme.data.sample import as_name
 from bayeskme.data.tracers import refuse_traced
 from bayeskme.errors import InputError
 
 
-def as_name(name: Any) -> Name:
-    """A column's name as the library keeps it: a plain integer, or text."""
-    return int(name) if isinstance(name, int | np.integer) else str(name)
+def own_names(table: Any, names: Iterable[Any]) -> list[Any]:
+    """Those of the names that a frame has, in the form that it has them."""
+    own = {as_name(name): name for name in table.columns}
+    return [own[name] for name in map(as_name, names) if name in own]
 
 
 def as_frame(data: Any, argument: str) -> Any:

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeskme.data.sample import Name, Sample
-from bayeskme.data.tables import as_name
+from bayeskme.data.sample import Name, Sample, as_name
 from bayeskme.errors import InputError
 
 Names = tuple[Name, ...]
@@ -35,7 +34,8 @@ def within(inner: Names, outer: Names) -> Names:
 def positions_of(names: Names, sample: Sample, argument: str) -> tuple[int, ...]:
     """Where the named columns stand. An integer that names no column is a position."""
     width = len(sample.columns)
-    known = {name: j for j, name in enumerate(sample.names)}
+    known = {as_name(name): j for j, name in enumerate(sample.names)}
+    names = tuple(map(as_name, names))
     for name in names:
         is_position = isinstance(name, int) and -width <= name < width
         if name not in known and not is_position:

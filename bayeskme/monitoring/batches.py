@@ -11,7 +11,7 @@ from bayeskme.data.grouping import read_labels, split_off
 from bayeskme.data.reading import read
 from bayeskme.data.rows import as_one_row
 from bayeskme.data.sample import Column, Name, Sample, object_array
-from bayeskme.data.tables import as_frame, index_of
+from bayeskme.data.tables import as_frame, index_of, own_names
 
 _MOST_ROWS = 1000
 _MOST_ROWS_OF_A_BATCH = 100
@@ -24,7 +24,7 @@ def read_batch(batch: Any, like: Sample, by: tuple[Name, ...]) -> tuple[Sample, 
     index = [given.name] if is_frames_row else index_of(batch)
     label = None
     table = as_frame(batch, "batch") if by else None
-    if table is not None and len(table) and set(by) <= set(table.columns):
+    if table is not None and len(table) and len(own_names(table, by)) == len(by):
         batch, labels, _ = split_off(batch, by[0] if len(by) == 1 else list(by), "batch")
         labelling = read_labels(labels, batch, len(table), "batch")
         label = labelling.labels[labelling.group[0]]

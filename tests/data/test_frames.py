@@ -278,3 +278,15 @@ def test_a_period_is_its_first_moment_in_any_year():
 def test_the_last_date_can_be_plotted():
     days = [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1), datetime.date.max]
     bk.embed(days, estimator="empirical").plot().figure.canvas.draw()
+
+
+ODD_NAMES = [[0.5, 1.5], [("a", 1), ("a", 2)]]
+
+
+@pytest.mark.parametrize("names", ODD_NAMES)
+def test_a_float_or_a_tuple_names_the_column_of_labels(names, rng):
+    frame = pd.DataFrame(np.c_[rng.normal(size=60), np.arange(60) // 3], columns=pd.Index(names))
+    monitor = bk.Monitor(frame, by=names[1], false_alarm_every=10)
+    assert monitor.update(frame[-3:]).history.index.tolist() == [19]
+    groups = bk.embed_groups(frame[:9], by=names[1], estimator="empirical")
+    assert groups.embed(frame[:3]).distance(groups[0]) < 1e-6
