@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayeskme.data.sample import Name, Sample
+from bayeskme.data.sample import Name, Sample, as_name
 from bayeskme.errors import InputError
 from bayeskme.gram.matrices import bind
 from bayeskme.kernels.base import Kernel
@@ -33,8 +33,8 @@ def profile(kernel: Kernel, data: Sample, typical: int, column: Name | None) -> 
     if column is None:
         varies = data.varies
         j = min(read, key=lambda j: (j in discrete, not varies[j], j))
-    elif column in data.names:
-        j = data.names.index(column)
+    elif as_name(column) in data.names:
+        j = data.names.index(as_name(column))
     else:
         raise InputError(f"column is {column!r}. Pass one of {data.names}.")
     chosen, values = data.columns[j], data.values[:, j]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeskme.data.sample import Name, Sample
+from bayeskme.data.sample import Name, Sample, as_name
 from bayeskme.embedding.expectation import function_values
 from bayeskme.errors import InputError
 from bayeskme.groups.batch import Batch
@@ -36,13 +36,14 @@ def read_quantity(f: Quantity, rows: Sample) -> np.ndarray:
 
 def _position_of(name: Any, rows: Sample) -> int:
     is_only_column = name is None and len(rows.columns) == 1
-    if not (is_only_column or (np.isscalar(name) and name in rows.names)):
-        shown = repr(name) if name is None or np.isscalar(name) else f"a {type(name).__name__}"
+    is_name = np.isscalar(name) or isinstance(name, tuple)
+    if not (is_only_column or (is_name and as_name(name) in rows.names)):
+        shown = repr(name) if name is None or is_name else f"a {type(name).__name__}"
         raise InputError(
             f"f is {shown}. Pass a function that gives a number for each row, or one of the "
             f"columns {rows.names}."
         )
-    position = 0 if is_only_column else rows.names.index(name)
+    position = 0 if is_only_column else rows.names.index(as_name(name))
     column = rows.columns[position]
     if column.kind not in ("number", "boolean"):
         raise InputError(

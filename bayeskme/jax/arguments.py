@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from bayeskme.compute import devices
-from bayeskme.data.sample import Column, Name, Sample
+from bayeskme.data.sample import Column, Name, Sample, as_name
+from bayeskme.data.tables import as_frame
 from bayeskme.data.tracers import is_traced
 from bayeskme.errors import InputError
 from bayeskme.kernels.base import Kernel, check_kernel
@@ -20,7 +21,8 @@ Names = tuple[Name, ...] | None
 
 def names_of(data: Any) -> Names:
     """A frame's column names."""
-    return tuple(data.columns) if hasattr(data, "columns") else None
+    table = as_frame(data, "data") if hasattr(data, "columns") else None
+    return None if table is None else tuple(map(as_name, table.columns))
 
 
 def as_rows(data: Any, argument: str, names: Names = None, width: int | None = None) -> jax.Array:
@@ -28,7 +30,7 @@ def as_rows(data: Any, argument: str, names: Names = None, width: int | None = N
     if names is not None and (own := names_of(data)) is not None:
         if set(own) != set(names):
             raise InputError(f"{argument} has the columns {list(own)}. Pass {list(names)}.")
-        data = data[list(names)]
+        data = as_frame(data, argument)[:, [own.index(name) for name in names]].to_native()
     rows = _as_numbers(data, argument)
     rows = rows.reshape(-1, 1) if rows.ndim < 2 else rows
     if rows.ndim > 2 or not rows.size:

@@ -290,3 +290,13 @@ def test_a_float_or_a_tuple_names_the_column_of_labels(names, rng):
     assert monitor.update(frame[-3:]).history.index.tolist() == [19]
     groups = bk.embed_groups(frame[:9], by=names[1], estimator="empirical")
     assert groups.embed(frame[:3]).distance(groups[0]) < 1e-6
+
+
+@pytest.mark.parametrize("names", ODD_NAMES)
+def test_a_float_or_a_tuple_names_a_column_of_a_result(names, X):
+    frame = pd.DataFrame(X, columns=pd.Index(names))
+    fit = bk.embed(frame, estimator="empirical")
+    assert_allclose(fit.to_jax()(frame.iloc[:, ::-1]), fit(frame), rtol=1e-5)
+    assert fit.plot(column=names[1]).get_xlabel().startswith(str(names[1]))
+    groups = bk.embed_groups(frame, by=np.arange(15) % 3, estimator="empirical")
+    assert groups.expect(names[1]).equals(groups.expect(str(names[1])))

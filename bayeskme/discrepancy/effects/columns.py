@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bayeskme.data.sample import Name, Sample
+from bayeskme.data.sample import Name, Sample, as_name
 from bayeskme.discrepancy.arguments import fitted_kernel
 from bayeskme.discrepancy.effects.leaving_out import matrices_without
 from bayeskme.discrepancy.effects.measures import Measure
@@ -37,9 +37,9 @@ def rows_read(gram: TiledGram) -> Sample:
 
 
 def column_number(rows: Sample, column: Name) -> int:
-    if column not in rows.names:
+    if as_name(column) not in rows.names:
         raise InputError(f"column is {column!r}. Pass one of {rows.names}.")
-    return rows.names.index(column)
+    return rows.names.index(as_name(column))
 
 
 def column_gram(gram: TiledGram, j: int) -> TiledGram:

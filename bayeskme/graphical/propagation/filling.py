@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeskme.data.sample import Name, Sample
-from bayeskme.data.tables import as_name
+from bayeskme.data.sample import Name, Sample, as_name
 from bayeskme.errors import InputError
 from bayeskme.kernels.base import Kernel
 

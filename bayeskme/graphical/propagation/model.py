@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayeskme.data.options import as_float, check_count, check_positive
 from bayeskme.data.reading import Missing
-from bayeskme.data.sample import Name
-from bayeskme.data.tables import as_name, as_pandas
+from bayeskme.data.sample import Name, as_name
+from bayeskme.data.tables import as_pandas
 from bayeskme.errors import InputError
 from bayeskme.graphical.dependence import strongest_tree
 from bayeskme.graphical.propagation.filling import positions_of, require_nodes
