@@ -15,6 +15,7 @@ from bayeskme.data.tables import as_frame
 from bayeskme.data.tracers import is_traced
 from bayeskme.errors import InputError
 from bayeskme.kernels.base import Kernel, check_kernel
+from bayeskme.kernels.tracing import unsharded
 
 Names = tuple[Name, ...] | None
 
@@ -57,7 +58,7 @@ def as_weights(weights: Any, rows: int, argument: str) -> jax.Array:
 
 def _as_numbers(data: Any, argument: str) -> jax.Array:
     if isinstance(data, jax.Array | list | tuple) and is_traced(data):
-        return jnp.asarray(data)
+        return unsharded(data)
     try:
         values = data if isinstance(data, jax.Array) else np.asarray(data)
     except ValueError as error:
@@ -67,7 +68,7 @@ def _as_numbers(data: Any, argument: str) -> jax.Array:
             f"{argument} holds {values.dtype} values, but bk.jax takes real numbers. Encode "
             "categories as integers, or use the calls in bk, which read any table."
         )
-    return jnp.asarray(values)
+    return unsharded(values)
 
 
 def check_cells(rows: jax.Array, kernel: Kernel, argument: str) -> None:

@@ -15,9 +15,18 @@ def has_traced_rows(*tables: Any) -> bool:
     return is_traced([rows for rows in tables if isinstance(rows, jax.Array | list | tuple)])
 
 
+def unsharded(rows: Any) -> jax.Array:
+    """A JAX array that is whole on each of its devices, since every row meets every other."""
+    rows = jnp.asarray(rows)
+    sharding = jax.typeof(rows).sharding
+    if not any(sharding.spec):
+        return rows
+    return jax.sharding.reshard(rows, sharding.update(spec=jax.sharding.PartitionSpec()))
+
+
 def as_matrices(X: Any, Y: Any) -> tuple[jax.Array, jax.Array]:
     """Integers stay integers, since float32 cannot tell 20240101 from 20240100."""
-    x, y = (jnp.asarray(rows) for rows in (X, Y))
+    x, y = unsharded(X), unsharded(Y)
     x, y = (rows.reshape(-1, 1) if rows.ndim < 2 else rows for rows in (x, y))
     if x.ndim != 2 or x.shape[1:] != y.shape[1:]:
         raise InputError(f"X and Y have shapes {x.shape} and {y.shape}. Pass (m, d) and (n, d).")
