@@ -182,13 +182,17 @@ class SupportMeasureClassifier(ClassifierMixin, BagMachine):
 
     def _tune(self, gram: np.ndarray, y: np.ndarray, seed: int) -> tuple[float, float]:
         costs = _COSTS if self.C is None else (check_positive(self.C, "C"),)
-        folds = min(_FOLDS, int(np.unique(y, return_counts=True)[1].min()))
-        if folds < 2 or (self.C is not None and self.scale is not None):
+        _, classes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        # The only bag of a class cannot be held out, so it is in every training set.
+        lone, others = np.flatnonzero(counts[classes] == 1), np.flatnonzero(counts[classes] > 1)
+        if (counts > 1).sum() < 2 or (self.C is not None and self.scale is not None):
             # Nothing can be compared, or nothing is left to choose.
             return 0.0, _USUAL_COST if self.C is None else costs[0]
+        folds = min(_FOLDS, int(counts[counts > 1].min()))
         splitter = StratifiedKFold(folds, shuffle=True, random_state=seed % 2**32)
         weights, errors = compute_sample_weight(self.class_weight, y), np.zeros(len(costs))
-        for train, test in splitter.split(y, y):
+        for kept, held_out in splitter.split(others, y[others]):
+            train, test = np.r_[others[kept], lone], others[held_out]
             for number, cost in enumerate(costs):
                 machine = self._svm(cost).fit(gram[np.ix_(train, train)], y[train])
                 wrong = machine.predict(gram[np.ix_(test, train)]) != y[test]

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bayeskme.data.grouping import read_labels
@@ -25,12 +26,12 @@ from bayeskme.kernels.delta import Delta
 from bayeskme.kernels.health import check_health
 from bayeskme.kernels.variable import Variable
 from bayeskme.learn.saving import SavedEstimator
+from bayeskme.learn.targets import holds_classes
 
 _SMALLEST_VARIANCE = 1e-9  # relative to the largest
 _TARGET_RIDGE = 1e-3  # relative to the variance of y's feature
 # c classes determine only c − 1 components. This share of X's own variance orders the rest.
 _TIE_BREAK = 1e-3
-_MOST_CLASSES = 20
 
 
 class DomainInvariantComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SavedEstimator):
@@ -50,8 +51,7 @@ class DomainInvariantComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixi
     supervised : bool
         Whether to use y.
     kernel_y : Kernel, optional
-        By default, text, booleans and up to 20 whole numbers are classes, and anything else gets
-        the default kernel.
+        As in `HSICSelector`.
     penalty : float
         See above.
     estimator : str or Estimator
@@ -79,6 +79,9 @@ class DomainInvariantComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixi
     >>> step.transform(X).shape
     (8, 2)
     """
+
+    # With metadata routing on, the domains reach `fit` unasked, as they reach a group splitter.
+    __metadata_request__fit = {"groups": True}
 
     def __init__(
         self,
@@ -180,14 +183,17 @@ class DomainInvariantComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixi
         rows = read_for(X, "X", self.kernel_, like=self._landmarks)
         return bind(self.kernel_, self._landmarks).values(rows, self._weights) - self._mean
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "keep"
+        return tags
+
     def _read_target(self, y: Any, rows: int) -> TiledGram:
         hints = Hints(verbatim=lambda name, position: True)
         target = read(y, "y", hints=hints if self.kernel_y is None else self.kernel_y.hints)
         if len(target) != rows:
             raise InputError(f"y has {len(target)} values for {rows} rows. Pass one for each row.")
-        levels = np.unique(target.values, axis=0)
-        is_classes = len(levels) <= _MOST_CLASSES and (levels == np.round(levels)).all()
-        if self.kernel_y is None and (is_classes or len(levels) == 1):
+        if self.kernel_y is None and (holds_classes(target) or not target.varies.any()):
             return bind(Delta(similarity=0.0), target)
         return bind(Variable(y, self.kernel_y, "y", "kernel_y").choose_kernel(target), target)
 

@@ -24,10 +24,10 @@ from bayeskme.kernels.variable import Variable
 from bayeskme.learn.saving import SavedEstimator
 from bayeskme.learn.scoring import ExactScorer, RandomFeatureScorer, ScaledColumns
 from bayeskme.learn.selection import Scorer, Search
+from bayeskme.learn.targets import holds_classes
 from bayeskme.operators.limits import check_size
 from bayeskme.report.progress import share_bar
 
-_MOST_CLASSES = 20
 _FEWEST_ROWS = 4
 _SECONDS_PER_PAIR = 1.5e-8  # on one core, for each set of columns that is scored exactly
 _PATIENCE_SECONDS = 60
@@ -211,7 +211,7 @@ class HSICSelector(SelectorMixin, SavedEstimator):
                 "y has one class or value only, so no column can explain it. Pass rows on which "
                 "it varies."
             )
-        if self.kernel_y is None and _holds_classes(target):
+        if self.kernel_y is None and holds_classes(target):
             second = second._replace(kernel=Delta())
         return columns, target, second.choose_kernel(target)
 
@@ -244,13 +244,3 @@ def _fits_an_array(table: nw.DataFrame[Any]) -> bool:
     if table.implementation.is_pandas():
         return not any(kind.is_temporal() for kind in kinds)
     return all(kind.is_numeric() for kind in kinds)
-
-
-def _holds_classes(target: Sample) -> bool:
-    """Whole numbers are classes if they are few, and repeat: prices and counts are whole too."""
-    if len(target.columns) > 1:
-        return False
-    distinct = np.unique(target.values[~np.isnan(target.values)])
-    is_few = len(distinct) <= min(_MOST_CLASSES, len(target) / 2)
-    is_coded = target.columns[0].kind == "number" and is_few and not (distinct % 1).any()
-    return is_coded or not target.columns[0].is_numeric

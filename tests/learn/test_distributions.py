@@ -92,3 +92,10 @@ def test_bad_bags_are_refused(X, penguins):
     ):
         with pytest.raises(bk.InputError, match=words):
             SupportMeasureClassifier().fit(bags, y)
+
+
+def test_a_class_of_one_bag_does_not_stop_the_tuning():
+    x = np.linspace(0, 1, 30)
+    gram, y = np.outer(x, x) / 10, np.r_[2, x[1:] > 0.7]
+    errors, cost = bk.learn.SupportMeasureClassifier()._tune(gram, y, seed=0)
+    assert cost > 10 and errors < 5

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
 from sklearn.decomposition import KernelPCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -60,3 +61,20 @@ def test_a_huge_penalty_gives_kernel_pca(rng):
 def test_forgetting_the_domains_gives_a_warning(X):
     with pytest.warns(bk.BayesKMEWarning, match="fewer than two domains"):
         DomainInvariantComponents(2).fit(X)
+
+
+def test_whole_numbers_that_do_not_repeat_are_amounts(X):
+    prices, domains = np.argsort(np.argsort(X[:, 0])) * 10, np.arange(15) % 3
+    whole, shifted = (
+        DomainInvariantComponents(2).fit_transform(X, y, groups=domains)
+        for y in (prices, prices + 0.5)
+    )
+    assert_allclose(whole, shifted, atol=1e-6)
+
+
+def test_routed_domains_reach_the_fit_unasked(X):
+    domains = np.arange(15) % 3
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(DomainInvariantComponents(2)).fit(X, groups=domains)
+        found = routed.transform(X)
+    assert_allclose(found, DomainInvariantComponents(2).fit(X, groups=domains).transform(X))
