@@ -150,11 +150,9 @@ class DomainInvariantComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixi
 
         self.kernel_, self._landmarks, self._weights = kernel, landmarks, axes @ vectors
         self._mean = components.means[picked] @ self._weights
-        self.approximate_, self.n_features_in_ = len(sample) > rank, len(sample.columns)
+        self.approximate_ = len(sample) > rank
         self._n_features_out = len(self.eigenvalues_)
-        self.__dict__.pop("feature_names_in_", None)
-        if sample.layout == "frame" and all(isinstance(name, str) for name in sample.names):
-            self.feature_names_in_ = np.array(sample.names, dtype=object)
+        self._record_columns(sample)
         return self
 
     def transform(self, X: Any) -> np.ndarray:

@@ -1,10 +1,12 @@
 """What the four estimators share beyond scikit-learn's base."""
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bayeskme.compute.underflow import AllowsUnderflow
 from bayeskme.data.reading import Missing
+from bayeskme.data.sample import Sample
 from bayeskme.storage import archive
 from bayeskme.storage.files import PathLike
 
@@ -34,3 +36,15 @@ class SavedEstimator(BaseEstimator, AllowsUnderflow):
         """
         check_is_fitted(self)
         archive.write(self, path)
+
+    @property
+    def _own_output(self) -> str | None:
+        """What `set_output` chose, if it was called. scikit-learn has no public way to ask."""
+        return getattr(self, "_sklearn_output_config", {}).get("transform")
+
+    def _record_columns(self, sample: Sample) -> None:
+        """Set scikit-learn's attributes from our reading, which knows more kinds of frame."""
+        self.n_features_in_ = len(sample.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if sample.layout == "frame" and all(isinstance(name, str) for name in sample.names):
+            self.feature_names_in_ = np.array(sample.names, dtype=object)

@@ -83,7 +83,7 @@ class ExactScorer(NamedTuple):
         np.maximum(total, 0, out=total)
         total /= -(self.scale**2) * size
         gram = np.exp(total, out=total)
-        if not _needs_only_sums(self.estimator):
+        if not needs_only_sums(self.estimator):
             return self._from_a_fit(gram)
         found = of_dependence(HeldGram(gram), self.target)
         return found.plugin if self.estimator.is_plain else found.estimate, found.unbiased
@@ -123,7 +123,7 @@ class RandomFeatureScorer(NamedTuple):
         seed: int,
         rank: int,
     ) -> "RandomFeatureScorer":
-        if not _needs_only_sums(estimator):
+        if not needs_only_sums(estimator):
             raise InputError(
                 f"estimator is {estimator.name}, which needs whole Gram matrices and cannot be "
                 "combined with rank. Leave one of the two out."
@@ -159,5 +159,5 @@ class RandomFeatureScorer(NamedTuple):
         return plugin if self.is_plain else max(0.0, unbiased), unbiased
 
 
-def _needs_only_sums(estimator: EstimatorBase) -> bool:
+def needs_only_sums(estimator: EstimatorBase) -> bool:
     return estimator.is_plain or estimator.band_model is not None

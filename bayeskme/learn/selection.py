@@ -37,7 +37,7 @@ class Search(NamedTuple):
         total, work = self._total(kept), len(kept) - count
         while len(kept) > count:
             needed_least = self._best_first(kept, total, -1, len(kept) - 1)
-            leaving = needed_least[: self._stride(len(kept), len(kept) - count)]
+            leaving = needed_least[: _stride(self.step, len(kept), len(kept) - count)]
             kept, dropped = sorted(needed_least[len(leaving) :]), leaving[::-1] + dropped
             total -= self._total(leaving)
             self.advance(len(leaving) / work)
@@ -49,7 +49,7 @@ class Search(NamedTuple):
         total, count = self._total(kept), min(count, len(waiting))
         while len(kept) < count:
             waiting = self._best_first(waiting, total, 1, len(kept) + 1)
-            joining = waiting[: self._stride(len(kept), count - len(kept))]
+            joining = waiting[: _stride(self.step, len(kept), count - len(kept))]
             kept, waiting = kept + joining, waiting[len(joining) :]
             total += self._total(joining)
             self.advance(len(joining) / count)
@@ -59,21 +59,9 @@ class Search(NamedTuple):
         size = max(1, int(self.scorer.varies[columns].sum()))
         return self.scorer.score(self._total(columns), size)[0]
 
-    def sets_scored(self, direction: str, count: int) -> int:
-        """How many sets of columns the search in this direction will score."""
-        width = int(self.scorer.varies.sum())
-        kept, goal, scored = width if direction == "backward" else 0, min(count, width), 0
-        while kept != goal:
-            scored += kept if kept > goal else width - kept
-            kept += int(np.sign(goal - kept)) * self._stride(kept, abs(goal - kept))
-        return scored
-
     def _candidates(self) -> tuple[list[int], list[int]]:
         varies = self.scorer.varies
         return np.flatnonzero(varies).tolist(), np.flatnonzero(~varies).tolist()
-
-    def _stride(self, kept: int, most: int) -> int:
-        return min(most, max(1, int(self.step * kept)))
 
     def _total(self, columns: list[int]) -> np.ndarray:
         total = np.zeros_like(self.scorer.part(0))
@@ -91,3 +79,16 @@ class Search(NamedTuple):
             return self.scorer.score(part, size)
 
         return sorted(columns, key=changed, reverse=True)
+
+
+def sets_scored(direction: str, width: int, count: int, step: float) -> int:
+    """How many sets a search will score, to keep `count` of `width` columns that vary."""
+    kept, goal, scored = width if direction == "backward" else 0, min(count, width), 0
+    while kept != goal:
+        scored += kept if kept > goal else width - kept
+        kept += int(np.sign(goal - kept)) * _stride(step, kept, abs(goal - kept))
+    return scored
+
+
+def _stride(step: float, kept: int, most: int) -> int:
+    return min(most, max(1, int(step * kept)))

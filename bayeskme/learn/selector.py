@@ -4,17 +4,19 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
+from sklearn import get_config
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
+from bayeskme.compute.limits import MOST_FEATURES_HELD, most_rows_decomposed
 from bayeskme.data.options import Seed, as_float, as_seed, check_choice, check_count, check_positive
 from bayeskme.data.pairs import read_pairs
 from bayeskme.data.reading import Missing
-from bayeskme.data.sample import Sample
-from bayeskme.data.tables import as_frame
+from bayeskme.data.sample import Column, Name, Sample, as_name, match_columns
+from bayeskme.data.tables import as_frame, is_arrow
 from bayeskme.discrepancy.effects.arguments import effect_estimator
-from bayeskme.errors import InputError, warn
+from bayeskme.errors import InputError
 from bayeskme.estimators.base import Estimator, EstimatorBase
 from bayeskme.gram.matrices import TiledGram, bind
 from bayeskme.gram.nystrom import check_rank
@@ -22,8 +24,8 @@ from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.delta import Delta
 from bayeskme.kernels.variable import Variable
 from bayeskme.learn.saving import SavedEstimator
-from bayeskme.learn.scoring import ExactScorer, RandomFeatureScorer, ScaledColumns
-from bayeskme.learn.selection import Scorer, Search
+from bayeskme.learn.scoring import ExactScorer, RandomFeatureScorer, ScaledColumns, needs_only_sums
+from bayeskme.learn.selection import Scorer, Search, sets_scored
 from bayeskme.learn.targets import holds_classes
 from bayeskme.operators.limits import check_size
 from bayeskme.report.progress import share_bar
@@ -31,6 +33,7 @@ from bayeskme.report.progress import share_bar
 _FEWEST_ROWS = 4
 _SECONDS_PER_PAIR = 1.5e-8  # on one core, for each set of columns that is scored exactly
 _PATIENCE_SECONDS = 60
+_USUAL_RANK, _LEAST_RANK = 1024, 128
 
 
 class HSICSelector(SelectorMixin, SavedEstimator):
@@ -57,7 +60,9 @@ class HSICSelector(SelectorMixin, SavedEstimator):
     step : float
         A round moves this share of the columns now kept, and at least one.
     rank : int, optional
-        Score on this many random features, at a cost that is linear in the rows.
+        Score on this many random features, at a cost that is linear in the rows. By default the
+        search is exact, unless that would take over a minute and 1,024 features are cheaper. A
+        rank of at least the number of rows is always exact.
     missing : {"raise", "keep"}
         Whether a gap is an error, or a value of its own. `transform` leaves gaps as they are.
     progress : bool, optional
@@ -71,6 +76,8 @@ class HSICSelector(SelectorMixin, SavedEstimator):
         The kept columns' score.
     kernel_y_ : Kernel
         The target's kernel.
+    approximate_ : bool
+        Whether random features were used.
 
     Examples
     --------
@@ -80,6 +87,7 @@ class HSICSelector(SelectorMixin, SavedEstimator):
     """
 
     rank: int | None = None  # Pickles of release 0.1 hold no such option.
+    _columns: tuple[Name, ...] | None = None
 
     def __init__(
         self,
@@ -141,13 +149,15 @@ class HSICSelector(SelectorMixin, SavedEstimator):
         count = max(1, width // 2) if self.n_features is None else self.n_features
         if check_count(count, "n_features") > width:
             raise InputError(f"n_features is {count}, but X has {width} feature(s). Ask for fewer.")
-        scorer = self._scorer(columns, bind(kernel_y, target), scale, estimator)
+        scaled = ScaledColumns.of(columns)
+        sets = sets_scored(direction, int(scaled.varies.sum()), count, float(self.step))
+        scorer = self._scorer(scaled, bind(kernel_y, target), scale, estimator, sets)
         with share_bar("HSICSelector", self.progress) as advance:
             search = Search(scorer, float(self.step), advance)
-            if isinstance(scorer, ExactScorer):
-                _announce(search.sets_scored(direction, count), len(columns))
             order = search.backward(count) if direction == "backward" else search.forward(count)
-        validate_data(self, X, skip_check_array=True)
+        self._record_columns(columns)
+        self._columns = tuple(columns.names) if columns.layout == "frame" else None
+        self.approximate_ = isinstance(scorer, RandomFeatureScorer)
         self.ranking_ = np.maximum(1, np.argsort(order) - count + 2)
         self.hsic_, self.kernel_y_ = search.value(order[:count]), kernel_y
         return self
@@ -158,7 +168,7 @@ class HSICSelector(SelectorMixin, SavedEstimator):
         Parameters
         ----------
         X : array or data frame
-            With the columns that `fit` saw.
+            With the columns that `fit` saw. A frame's are matched by name, in any order.
 
         Returns
         -------
@@ -173,26 +183,54 @@ class HSICSelector(SelectorMixin, SavedEstimator):
         ['size']
         """
         check_is_fitted(self)
-        table = as_frame(X, "X") if nw.dependencies.is_into_dataframe(X) else None
-        if table is None or _fits_an_array(table):
+        table = as_frame(X, "X")
+        if table is None:
             return super().transform(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return table[:, self.get_support(indices=True).tolist()].to_native()
+        positions = np.array(self._positions_in(table))[self.get_support()]
+        kept = table[:, positions.tolist()].to_native()
+        if is_arrow(X) and not all(kind.is_numeric() for kind in table.schema.dtypes()):
+            return X.select(list(kept.columns))
+        output = self._own_output or get_config()["transform_output"]
+        if output != "default" or not _fits_an_array(table):
+            return kept
+        return check_array(kept, dtype=None, ensure_all_finite=self.missing != "keep")
+
+    def _positions_in(self, table: nw.DataFrame[Any]) -> list[int]:
+        """Where each column that `fit` saw stands. Other numbers than its own are positions."""
+        given = [as_name(name) for name in table.columns]
+        names = self._columns or tuple(getattr(self, "feature_names_in_", ()))
+        are_texts = all(any(isinstance(name, str) for name in each) for each in (names, given))
+        by_name = are_texts or set(names) == set(given)
+        columns = tuple(map(Column, names or range(self.n_features_in_)))
+        like = Sample(np.empty((0, len(columns))), columns, "frame" if by_name else "matrix")
+        return match_columns(like, given, "frame", "X")
 
     def _scorer(
-        self, columns: Sample, target: TiledGram, scale: float, estimator: EstimatorBase
+        self,
+        scaled: ScaledColumns,
+        target: TiledGram,
+        scale: float,
+        estimator: EstimatorBase,
+        sets: int,
     ) -> Scorer:
         rank, seed = check_rank(self.rank), as_seed(self.seed)
-        check_size(len(columns), "X", rank)
-        scaled = ScaledColumns.of(columns)
-        if rank is None or len(columns) <= rank:
+        rows = len(target)
+        is_long = sets * rows**2 * _SECONDS_PER_PAIR > _PATIENCE_SECONDS
+        if (
+            rank is None
+            and needs_only_sums(estimator)
+            and (is_long or rows > most_rows_decomposed())
+        ):
+            rank = max(_LEAST_RANK, min(_USUAL_RANK, MOST_FEATURES_HELD // rows))
+        check_size(rows, "X", rank)
+        if rank is None or rows <= rank:
             return ExactScorer(scaled, target.centred().held(), scale, estimator, seed)
         return RandomFeatureScorer.of(scaled, target, scale, estimator, seed, rank)
 
     def _read(self, X: Any, y: Any) -> tuple[Sample, Sample, Kernel]:
         if y is None:
             raise InputError("HSICSelector requires y to be passed, but the target y is None.")
-        if not nw.dependencies.is_into_dataframe(X):
+        if as_frame(X, "X") is None:
             try:
                 table = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
             except (TypeError, ValueError) as error:
@@ -226,16 +264,6 @@ class HSICSelector(SelectorMixin, SavedEstimator):
         tags.input_tags.allow_nan = self.missing == "keep"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _announce(sets: int, rows: int) -> None:
-    seconds = sets * rows**2 * _SECONDS_PER_PAIR
-    if seconds > _PATIENCE_SECONDS:
-        warn(
-            f"The exact search scores {sets:,} sets of columns on {rows:,} rows, which may take "
-            f"about {seconds / 60:.0f} minute(s). For a quick approximation, stop it and pass "
-            "rank=256."
-        )
 
 
 def _fits_an_array(table: nw.DataFrame[Any]) -> bool:

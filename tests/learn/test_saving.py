@@ -34,6 +34,8 @@ def test_transformers_save_with_their_names(X, tmp_path):
         copy = reopened(step, tmp_path)
         assert_allclose(copy.transform(frame), step.transform(frame))
         assert_array_equal(copy.get_feature_names_out(), step.get_feature_names_out())
+        copy = reopened(step.set_output(transform="pandas"), tmp_path)
+        pd.testing.assert_frame_equal(copy.transform(frame), step.transform(frame))
 
 
 def test_an_estimator_is_saved_only_once_fitted(tmp_path):

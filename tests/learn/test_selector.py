@@ -1,8 +1,7 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
@@ -81,10 +80,12 @@ def test_a_low_rank_finds_xor_and_about_the_exact_score(rng):
         HSICSelector(rank=16, estimator="rkme").fit(X, y)
 
 
-def test_a_long_search_is_announced_at_once(rng):
-    X = rng.normal(size=(1500, 400))
-    with warnings.catch_warnings(action="error"), pytest.raises(bk.BayesKMEWarning, match="rank="):
-        HSICSelector(2).fit(X, X[:, 0])
+def test_too_many_rows_for_an_exact_search_get_random_features(rng):
+    X = rng.normal(size=(10_001, 3))
+    y = X[:, 0] * X[:, 2] > 0
+    selector = HSICSelector(2).fit(X, y)
+    assert selector.approximate_ and selector.get_support(indices=True).tolist() == [0, 2]
+    assert not HSICSelector(2).fit(X[:50], y[:50]).approximate_
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -94,5 +95,23 @@ def test_frames_with_dates_and_text_give_the_chosen_columns(library, rng):
     frame = library.DataFrame(columns)
     selector = HSICSelector(2).fit(frame, np.arange(40) + 20.5 * (np.arange(40) % 2))
     assert selector.transform(frame).equals(frame[["day", "kind"]])
-    with pytest.raises(ValueError, match="feature names"):
-        selector.transform(frame[["day", "noise", "kind"]])
+    assert selector.transform(frame[["kind", "day", "noise"]]).equals(frame[["day", "kind"]])
+    with pytest.raises(bk.InputError, match=r"lacks the columns \['day'\]"):
+        selector.transform(frame[["noise", "kind"]])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [pd.DataFrame, pl.DataFrame, pa.record_batch, lambda c: pd.DataFrame(c).rename(columns=ord)],
+)
+def test_reordered_columns_give_the_chosen_ones(build, X):
+    selector = HSICSelector(1).fit(build({"a": X[:, 0], "b": X[:, 1]}), X[:, 0])
+    swapped = build({"b": X[:, 1], "a": X[:, 0]})
+    assert selector.transform(swapped).tolist() == X[:, :1].tolist()
+    as_frame = selector.set_output(transform="polars").transform(swapped)
+    assert isinstance(as_frame, pl.DataFrame) and as_frame.to_numpy().tolist() == X[:, :1].tolist()
+
+
+def test_an_arrow_table_with_text_stays_one(X):
+    table = pa.table({"kind": ["u", "v", "w"] * 5, "a": X[:, 0]})
+    assert HSICSelector(1).fit_transform(table, X[:, 0]).equals(table.select(["a"]))

@@ -1,6 +1,7 @@
 """The stored form of fitted scikit-learn estimators.
 
-Each has `options`, the arguments of its constructor by name, and then what `fit` found.
+Each has `options`, the arguments of its constructor by name; `output`, the container that
+`set_output` chose, or null; and then what `fit` found.
 """
 
 import copy
@@ -18,19 +19,21 @@ def _estimator(tag: str, module: str, **attributes: str) -> Schema:
         # Drawing the seed from a copy leaves a user's generator where it was.
         options["seed"] = as_seed(copy.deepcopy(options["seed"]))
         fitted = {name: getattr(estimator, own, None) for name, own in attributes.items()}
-        return {"options": options} | fitted
+        return {"options": options, "output": getattr(estimator, "_own_output", None)} | fitted
 
     def from_fields(kind: Any, fields: Fields) -> Any:
         estimator = kind(**fields["options"])
+        if fields.get("output") is not None:
+            estimator.set_output(transform=fields["output"])
         for name, own in attributes.items():
-            if fields[name] is not None:
+            if fields.get(name) is not None:
                 setattr(estimator, own, fields[name])
         return estimator
 
     return Schema(
         tag,
         f"learn.{module}:{tag}",
-        " ".join(["options", *attributes]),
+        " ".join(["options", "output", *attributes]),
         is_result=True,
         to_fields=to_fields,
         from_fields=from_fields,
@@ -74,7 +77,8 @@ SCHEMAS = (
         eigenvalues="eigenvalues_",
         approximate="approximate_",
     ),
-    # X's `width` and column `names`; each column's `ranking`; the kept ones' `hsic`; `kernel_y`.
+    # X's `width` and column `names`; each column's `ranking`; the kept ones' `hsic`; `kernel_y`;
+    # a frame's `columns`, whether or not their names are text; whether it is `approximate`.
     _estimator(
         "HSICSelector",
         "selector",
@@ -82,6 +86,8 @@ SCHEMAS = (
         ranking="ranking_",
         hsic="hsic_",
         kernel_y="kernel_y_",
+        columns="_columns",
+        approximate="approximate_",
     ),
     # `model`, a hierarchy or separate fits; `stack`, the training bags' estimates.
     Schema("EmbeddedBags", "learn.bags:EmbeddedBags", "model stack"),
