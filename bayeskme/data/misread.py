@@ -1,5 +1,6 @@
 """Signs in a column's cells that they were read from their file in the wrong way."""
 
+import html
 import re
 import unicodedata
 from collections import defaultdict
@@ -133,7 +134,7 @@ def warn_of_near_twins(labels: Iterable[Any], name: Name, argument: str) -> None
 
 def _bare_spelling(label: str) -> str:
     """Signs that can carry meaning stay, as in 'A+', 'A*' and '<5'."""
-    bare = _MARKUP.sub("", unicodedata.normalize("NFKC", label)).casefold()
+    bare = _MARKUP.sub("", unicodedata.normalize("NFKC", html.unescape(label))).casefold()
     visible = "".join(letter for letter in bare if unicodedata.category(letter)[0] not in "CZ")
     return _WRAPPED.sub(r"\2", visible).removesuffix(".") or label.strip()
 

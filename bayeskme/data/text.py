@@ -24,6 +24,7 @@ _RANGE = re.compile(
     re.IGNORECASE,
 )
 _EAST_ASIAN_DATE = str.maketrans("年月日", "   ")
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _FIELD = re.compile(r"\d+|[^\W\d]{3,}")
 
 
@@ -58,7 +59,7 @@ def is_date(text: str) -> bool:
     text = text.translate(_EAST_ASIAN_DATE).strip()
     fields = _FIELD.findall(text)
     numbers = [field for field in fields if field.isdigit()]
-    if len(fields) < 2 or not numbers:
+    if len(fields) < 2 or not numbers or _DECIMAL.fullmatch(text):
         return False
     if len(fields) == len(numbers) == 2 and ":" not in text:
         shorter, longer = sorted(map(len, numbers))

@@ -300,3 +300,13 @@ def test_a_float_or_a_tuple_names_a_column_of_a_result(names, X):
     assert fit.plot(column=names[1]).get_xlabel().startswith(str(names[1]))
     groups = bk.embed_groups(frame, by=np.arange(15) % 3, estimator="empirical")
     assert groups.expect(names[1]).equals(groups.expect(str(names[1])))
+
+
+def test_an_html_entity_does_not_hide_a_twin():
+    with pytest.warns(bk.BayesKMEWarning, match="Oslo.*merge"):
+        bk.kernels.choose(["Oslo", "<b>Oslo</b>&nbsp;", "Bonn"] * 2)
+
+
+def test_amounts_that_look_like_years_are_not_called_dates():
+    with pytest.raises(bk.InputError, match="numbers as text; see '#DIV/0!'"):
+        bk.embed(["1911.55", "2383.35", "#DIV/0!", "2010.12"])
