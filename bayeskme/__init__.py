@@ -132,8 +132,7 @@ __all__ = [
 
 def __getattr__(name: str) -> _typing.Any:
     if name in _LAZY_PACKAGES:
-        with _importing_dependencies():
-            return _importlib.import_module(f"bayeskme.{name}")
+        return _importlib.import_module(f"bayeskme.{name}")
     for module, names in _LAZY_NAMES.items():
         if name in names:
             globals()[name] = getattr(_importlib.import_module(f"bayeskme.{module}"), name)

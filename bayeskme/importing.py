@@ -2,21 +2,22 @@
 
 import contextlib
 import gc
+import threading
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 
 @contextlib.contextmanager
 def importing_dependencies() -> Iterator[None]:
-    """Undo the warning filters that they install, and JAX's draws from NumPy's global generator."""
-    state = np.random.get_state()  # noqa: NPY002
+    """Undo the warning filters that they install, and keep JAX from NumPy's global generator."""
     # Importing makes many objects and no garbage. Collecting meanwhile takes a sixth of its time.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _own_random_numbers():
             import numpyro
 
             # ArviZ 1.x leaves a lazy stand-in for NumPyro. Unless an attribute wakes it first,
@@ -24,6 +25,24 @@ def importing_dependencies() -> Iterator[None]:
             numpyro.sample  # noqa: B018
             yield
     finally:
-        np.random.set_state(state)  # noqa: NPY002
         if was_collecting:
             gc.enable()
+
+
+@contextlib.contextmanager
+def _own_random_numbers() -> Iterator[None]:
+    """JAX calls `numpy.random.rand` as it loads, which in this thread now draws from elsewhere.
+
+    Putting the generator's state back afterwards would rewind the draws of other threads too.
+    """
+    shared, importer = np.random.rand, threading.get_ident()  # noqa: NPY002
+
+    def rand(*shape: int) -> Any:
+        is_importer = threading.get_ident() == importer
+        return (np.random.RandomState().rand if is_importer else shared)(*shape)
+
+    np.random.rand = rand  # type: ignore[assignment]  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.rand = shared  # noqa: NPY002

@@ -5,17 +5,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tqdm import auto
+from tqdm import auto, std
 
 Advance = Callable[[float], object]
 
 _PATIENCE_SECONDS = 2
 
 
+class _Bar(auto.tqdm):
+    """A bar that leaves nothing behind. tqdm's own starts a thread that never ends."""
+
+    monitor_interval = 0
+
+
+# tqdm's default adds a lock between processes, and making one fixes their start method for good.
+_Bar.set_lock(std.TqdmDefaultWriteLock.th_lock)
+
+
 def progress_bar(total: int | None, description: str, progress: bool | None, **look: Any) -> Any:
     """With `progress=None`, a bar shows on a terminal or in a notebook once work is slow."""
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return auto.tqdm(
+    return _Bar(
         total=total,
         desc=description,
         disable=not (is_watched if progress is None else progress),
