@@ -101,26 +101,77 @@ FORKED = """
 import multiprocessing, warnings
 import numpy as np, bayeskme as bk
 
-def gram(rows):
+CALLS = [
+    lambda: kernel(rows),
+    lambda: bk.jax.mmd_squared(rows, rows, kernel),
+    lambda: bk.jax.hsic(rows, rows, kernel, kernel),
+    lambda: bk.jax.KernelMean.from_points(rows, kernel=kernel),
+    lambda: bk.embed(rows).to_jax(),
+    lambda: mean(rows),
+    lambda: mean.inner(mean),
+]
+
+def refusal(number):
     try:
-        return bk.kernels.Gaussian(1.0)(rows)
+        CALLS[number]()
     except bk.InputError as error:
-        return error
+        return str(error)
 
 warnings.simplefilter("ignore")
-rows = np.arange(9.0)
+rows, kernel = np.arange(9.0), bk.kernels.Gaussian(1.0)
+mean = bk.jax.KernelMean.from_points(rows, kernel=kernel)
 expected = bk.embed(rows).norm()
-gram(rows)
 with multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.apply_async(bk.embed, [rows]).get(60).norm() == expected
-    print(pool.apply_async(gram, [rows]).get(60))
+    assert all("spawn" in each for each in pool.map_async(refusal, range(len(CALLS))).get(60))
 """
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks its workers.")
 def test_a_forked_worker_does_small_fits_and_is_told_to_spawn_for_jax(python):
-    assert "spawn" in python("-c", FORKED)
+    python("-c", FORKED)
+
+
+START_METHOD = """
+import multiprocessing, threading
+import numpy as np, bayeskme as bk
+
+rows = np.arange(9.0)
+bk.embed(rows), bk.mmd_test(rows, rows, progress=True), bk.learn.HSICSelector()
+assert threading.active_count() == 1
+multiprocessing.set_start_method("spawn")
+"""
+
+
+@pytest.mark.slow
+def test_calls_leave_the_start_method_open_and_no_thread_running(python):
+    python("-c", START_METHOD)
+
+
+DRAWING_MEANWHILE = """
+import threading, time
+import numpy as np
+
+def draw():
+    while not done.is_set():
+        drawn.append(np.random.rand())
+        time.sleep(0.001)
+
+np.random.seed(0)
+drawn, done = [], threading.Event()
+thread = threading.Thread(target=draw, daemon=True)
+thread.start()
+import bayeskme as bk
+bk.learn, bk.graphical, bk.mmd
+done.set(), thread.join()
+assert [*drawn, np.random.rand()] == np.random.RandomState(0).rand(len(drawn) + 1).tolist()
+"""
+
+
+@pytest.mark.slow
+def test_importing_leaves_another_threads_random_numbers_alone(python):
+    python("-c", DRAWING_MEANWHILE)
 
 
 SECOND_DEVICE = """

@@ -32,17 +32,22 @@ CPU_BLOCKS = Blocks(tile=256, strip=4096)
 ACCELERATOR_BLOCKS = Blocks(tile=2048, strip=16384)
 
 
+def refuse_fork() -> None:
+    """Call this before anything that makes a JAX array."""
+    if _note_process() != os.getpid():
+        raise InputError(
+            "This process was forked after JAX had started, and JAX would hang in it. Start "
+            'workers afresh, as in multiprocessing.get_context("spawn").Pool().'
+        )
+
+
 @contextmanager
 def float64() -> Iterator[None]:
     """Compute at once and in double precision, whatever the user's settings, even inside `jit`.
 
     What leaves must be NumPy, since a float64 JAX array would drop to float32 outside.
     """
-    if _note_process() != os.getpid():
-        raise InputError(
-            "This process was forked after JAX had started, and JAX would hang in it. Start "
-            'workers afresh, as in multiprocessing.get_context("spawn").Pool().'
-        )
+    refuse_fork()
     with (
         jax.enable_x64(True),
         jax.core.eval_context(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -10,10 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from bayeskme.compute import devices
+from bayeskme.data.reading import read
 from bayeskme.data.sample import Column, Name, Sample, as_name
 from bayeskme.data.tables import as_frame
 from bayeskme.data.tracers import is_traced
 from bayeskme.errors import InputError
+from bayeskme.jax.rounding import Remainders, remainders_of
 from bayeskme.kernels.base import Kernel, check_kernel
 from bayeskme.kernels.tracing import unsharded
 
@@ -26,13 +28,25 @@ def names_of(data: Any) -> Names:
     return None if table is None else tuple(map(as_name, table.columns))
 
 
-def as_rows(data: Any, argument: str, names: Names = None, width: int | None = None) -> jax.Array:
-    """(n, d). A frame's columns are put in the order of `names`, and integers stay integers."""
+class Table(NamedTuple):
+    """`values`, (n, d), are still in NumPy if they came so, and have lost no digit."""
+
+    values: Any
+    columns: tuple[Column, ...]
+
+
+def as_table(
+    data: Any, argument: str, kernel: Kernel, names: Names = None, width: int | None = None
+) -> Table:
+    """A frame's columns are put in the order of `names`. Categories and dates become numbers."""
     if names is not None and (own := names_of(data)) is not None:
         if set(own) != set(names):
             raise InputError(f"{argument} has the columns {list(own)}. Pass {list(names)}.")
         data = as_frame(data, argument)[:, [own.index(name) for name in names]].to_native()
-    rows = _as_numbers(data, argument)
+    rows, columns = _as_array(data, argument), None
+    if not _is_real(rows):
+        sample = read(data, argument, hints=kernel.hints)
+        rows, columns = sample.values, sample.columns
     rows = rows.reshape(-1, 1) if rows.ndim < 2 else rows
     if rows.ndim > 2 or not rows.size:
         raise InputError(
@@ -44,11 +58,37 @@ def as_rows(data: Any, argument: str, names: Names = None, width: int | None = N
             f"{argument} has {rows.shape[1]} column(s), but {width} are expected. Pass shape "
             f"(n, {width}); a single row is row[None]."
         )
-    return rows
+    return Table(rows, columns or tuple(map(Column, range(rows.shape[1]))))
 
 
-def as_weights(weights: Any, rows: int, argument: str) -> jax.Array:
-    values = _as_numbers(weights, argument)
+def as_points(table: Table, bound: Kernel, argument: str) -> tuple[jax.Array, Remainders]:
+    """The checked rows in JAX, and their remainders. Integers stay integers if they fit.
+
+    Traced cells cannot be looked at. A NaN among them gives NaN, as anywhere in JAX.
+    """
+    rows = table.values
+    like = Sample(np.empty((0, rows.shape[1])), table.columns, "matrix")
+    for leaf in bound.leaves:
+        leaf.check_kinds(like, leaf.columns or (), "kernel")  # type: ignore[arg-type]
+    if not is_traced(rows):
+        cells = np.asarray(rows)
+        if np.isinf(cells).any() or (bound.missing != "keep" and np.isnan(cells).any()):
+            raise InputError(
+                f"{argument} holds NaN or infinite values. To keep gaps, pass a kernel from "
+                "bk.kernels.choose(rows, missing='keep'); infinite cells must be mended."
+            )
+        if np.nanmax(abs(cells), initial=0) > np.float64(jnp.finfo(float_type()).max):
+            raise InputError(f"{argument} holds numbers too large for float32. Use larger units.")
+        if cells.dtype.kind in "iu" and (cells.astype(jnp.result_type(cells)) != cells).any():
+            return jnp.asarray(cells.astype(float_type())), remainders_of(None, cells)
+    return jnp.asarray(rows), remainders_of(None, rows)
+
+
+def as_weights(weights: Any, rows: int, argument: str) -> Any:
+    """Checked, and still in NumPy if they came so."""
+    values = _as_array(weights, argument)
+    if not _is_real(values):
+        raise InputError(f"{argument} holds {values.dtype} values. Pass real numbers.")
     if values.shape != (rows,):
         raise InputError(f"{argument} has shape {values.shape}. Pass one for each of {rows} rows.")
     if not is_traced(values) and not np.isfinite(values).all():
@@ -56,31 +96,19 @@ def as_weights(weights: Any, rows: int, argument: str) -> jax.Array:
     return values
 
 
-def _as_numbers(data: Any, argument: str) -> jax.Array:
-    if isinstance(data, jax.Array | list | tuple) and is_traced(data):
+def _as_array(data: Any, argument: str) -> Any:
+    if isinstance(data, jax.Array) or (isinstance(data, list | tuple) and is_traced(data)):
         return unsharded(data)
     try:
-        values = data if isinstance(data, jax.Array) else np.asarray(data)
+        return np.asarray(data)
     except ValueError as error:
         raise InputError(f"{argument} is ragged. Pass rows of equal length.") from error
-    if not any(jnp.issubdtype(values.dtype, kind) for kind in (jnp.floating, jnp.integer, bool)):
-        raise InputError(
-            f"{argument} holds {values.dtype} values, but bk.jax takes real numbers. Encode "
-            "categories as integers, or use the calls in bk, which read any table."
-        )
-    return unsharded(values)
 
 
-def check_cells(rows: jax.Array, kernel: Kernel, argument: str) -> None:
-    """Traced cells cannot be looked at. A NaN among them gives NaN, as anywhere in JAX."""
-    if is_traced(rows):
-        return
-    cells = np.asarray(rows)
-    if np.isinf(cells).any() or (kernel.missing != "keep" and np.isnan(cells).any()):
-        raise InputError(
-            f"{argument} holds NaN or infinite values. To keep gaps, pass a kernel from "
-            "bk.kernels.choose(rows, missing='keep'); infinite cells must be mended."
-        )
+def _is_real(values: Any) -> bool:
+    is_duration = values.dtype.kind == "m"  # NumPy counts it among the integers.
+    kinds = (jnp.floating, jnp.integer, bool)
+    return any(jnp.issubdtype(values.dtype, kind) for kind in kinds) and not is_duration
 
 
 def check_traceable(kernel: Any, argument: str = "kernel") -> None:

@@ -6,12 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayeskme.compute.devices import refuse_fork
 from bayeskme.data.options import check_flag
 from bayeskme.data.tracers import is_traced
 from bayeskme.errors import InputError
 from bayeskme.gram.sums import u_centred_product
 from bayeskme.jax import arguments, sweeps
-from bayeskme.jax.arguments import Names, float_type, pure, working
+from bayeskme.jax.arguments import Table, float_type, pure, working
 from bayeskme.jax.kernel_mean import (
     KernelMean,
     check_same_columns,
@@ -19,9 +20,10 @@ from bayeskme.jax.kernel_mean import (
     over_draws,
     squared_norm,
 )
+from bayeskme.jax.rounding import Remainders, near_zero, remainders_of
 from bayeskme.jax.sweeps import Tiles
 from bayeskme.jax.totals import quadratic_form
-from bayeskme.kernels.base import Kernel
+from bayeskme.kernels.base import Kernel, check_kernel
 
 _ROWS_FOR_OFFSET = 16
 
@@ -40,8 +42,8 @@ def mmd_squared(
 
     Parameters
     ----------
-    x : array of shape (m, d) or (m,)
-    y : array of shape (n, d) or (n,), or KernelMean
+    x : array of shape (m, d) or (m,), or data frame
+    y : array of shape (n, d) or (n,), data frame, or KernelMean
         A `KernelMean` is taken as known, so its own term is its squared norm. `x` may be one too.
     kernel : Kernel
         With all its bandwidths given. It may be left out beside a `KernelMean`. If it is given,
@@ -66,32 +68,37 @@ def mmd_squared(
     >>> [float(each) for each in jax.value_and_grad(loss)(3.0)]
     [9.0, 6.0]
     """
+    refuse_fork()
     unbiased = check_flag(unbiased, "unbiased")
     known = [side for side in (x, y) if isinstance(side, KernelMean)]
     if kernel is None and not known:
         raise InputError("kernel is missing. Pass one, such as bk.kernels.choose(x, y).")
-    if known:
-        names, width = known[0].names, known[0].points.shape[-1]
-    else:
-        names = arguments.names_of(x) or arguments.names_of(y)
-        width = arguments.as_rows(x, "x").shape[1]
     if len(known) == 2:
         check_same_columns(x, y, "y")
     # A mean's own kernel is bound already, and belongs to each of its draws.
     is_own = kernel is None or any(kernel is mean.kernel for mean in known)
-    bound = None if is_own else arguments.bound_to(kernel, width, names)
+    reader = known[0].kernel if is_own else check_kernel(kernel)
+    names = known[0].names if known else arguments.names_of(x) or arguments.names_of(y)
+    width: Any = known[0].points.shape[-1] if known else None
+    sides = {"x": x, "y": y}
+    for name, side in sides.items():
+        if not isinstance(side, KernelMean):
+            sides[name] = arguments.as_table(side, name, reader, names, width)
+            width = sides[name].values.shape[1]
+    bound = reader if is_own else arguments.bound_to(kernel, width, names)
 
-    x_weights, y_weights = _as_pair(weights)
-    reader = known[0].kernel if bound is None else bound
-    first = _side(x, x_weights, "x", reader, names, width, unbiased)
-    second = _side(y, y_weights, "y", reader, names, width, unbiased)
+    first, second = (
+        _side(side, shares, name, bound, unbiased)
+        for (name, side), shares in zip(sides.items(), _as_pair(weights), strict=True)
+    )
     sampled = [mean for mean, side in ((first, x), (second, y)) if mean is not side]
     dtype = float_type(*(mean.points for mean in sampled or known))
-    are_estimated = tuple(unbiased and not isinstance(side, KernelMean) for side in (x, y))
+    are_known = tuple(isinstance(side, KernelMean) for side in (x, y))
 
     def between(a: KernelMean, b: KernelMean) -> jax.Array:
-        chosen = (a if first is x else b).kernel if bound is None else bound
-        return _mmd_squared(*working((chosen, a, b), dtype), are_estimated)
+        owner = a if first is x else b
+        chosen = (owner.kernel, owner.remainders) if is_own else (bound, remainders_of(bound))
+        return _mmd_squared(*chosen, a, b, are_known, unbiased, dtype)
 
     return over_draws(between, first, second).astype(dtype)
 
@@ -107,7 +114,7 @@ def hsic(x: Any, y: Any, kernel_x: Kernel, kernel_y: Kernel, unbiased: bool = Tr
 
     Parameters
     ----------
-    x, y : arrays of shapes (n, d) and (n, e), or (n,)
+    x, y : arrays of shapes (n, d) and (n, e), or (n,); or data frames
     kernel_x, kernel_y : Kernel
         With all their bandwidths given.
     unbiased : bool, default True
@@ -123,19 +130,21 @@ def hsic(x: Any, y: Any, kernel_x: Kernel, kernel_y: Kernel, unbiased: bool = Tr
     >>> float(bk.jax.hsic(x, 3 * x, linear, linear, unbiased=False))
     9.0
     """
-    unbiased, rows, kernels = check_flag(unbiased, "unbiased"), [], []
+    refuse_fork()
+    unbiased, means = check_flag(unbiased, "unbiased"), []
     for name, data, kernel in (("x", x, kernel_x), ("y", y, kernel_y)):
-        own = arguments.as_rows(data, name)
-        bound = arguments.bound_to(kernel, own.shape[1], arguments.names_of(data), f"kernel_{name}")
-        arguments.check_cells(own, bound, name)
-        rows.append(own)
-        kernels.append(bound)
-    m, n = map(len, rows)
+        table = arguments.as_table(data, name, check_kernel(kernel, f"kernel_{name}"))
+        size, width = table.values.shape
+        bound = arguments.bound_to(kernel, width, arguments.names_of(data), f"kernel_{name}")
+        rows, remainders = arguments.as_points(table, bound, name)
+        remainders |= remainders_of(bound)
+        means.append(KernelMean(bound, rows, jnp.ones(size), remainders=remainders))
+    m, n = (len(mean.points) for mean in means)
     if m != n:
         raise InputError(f"x has {m} rows and y has {n}. They are paired, so pass as many of each.")
     _require_rows(n, 4 if unbiased else 1, "x")
-    dtype = float_type(*rows)
-    return _hsic(*working((kernels, rows, jnp.ones(n)), dtype), unbiased).astype(dtype)
+    dtype = float_type(*(mean.points for mean in means))
+    return _hsic(means, unbiased, dtype).astype(dtype)
 
 
 def _as_pair(weights: Any) -> tuple[Any, Any]:
@@ -146,15 +155,14 @@ def _as_pair(weights: Any) -> tuple[Any, Any]:
 
 
 def _side(
-    data: Any, weights: Any, argument: str, kernel: Kernel, names: Names, width: int, unbiased: bool
+    data: Table | KernelMean, weights: Any, argument: str, bound: Kernel, unbiased: bool
 ) -> KernelMean:
     """The plain average of one side. Its own kernel is never read."""
     if isinstance(data, KernelMean):
         if weights is not None:
             raise InputError(f"weights: {argument} is a KernelMean, which has its own. Pass None.")
         return data
-    rows = arguments.as_rows(data, argument, names, width)
-    arguments.check_cells(rows, kernel, argument)
+    rows, remainders = arguments.as_points(data, bound, argument)
     fewest = 2 if unbiased else 1
     _require_rows(len(rows), fewest, argument)
     name = f"weights of {argument}"
@@ -163,8 +171,10 @@ def _side(
     )
     if not is_traced(shares) and (np.min(shares) < 0 or np.count_nonzero(shares) < fewest):
         raise InputError(f"{name} must be non-negative, and at least {fewest} of them above zero.")
-    shares = shares.astype(jnp.result_type(float))
-    return KernelMean(None, rows, shares / shares.sum())  # type: ignore[arg-type]
+    # NumPy's weights are divided before they round, since their unit may be out of float32's range.
+    shares = shares.astype(float)
+    shares = jnp.asarray(shares / shares.sum())
+    return KernelMean(None, rows, shares, remainders=remainders)  # type: ignore[arg-type]
 
 
 def _require_rows(rows: int, fewest: int, argument: str) -> None:
@@ -177,11 +187,20 @@ def _require_rows(rows: int, fewest: int, argument: str) -> None:
 
 @pure
 def _mmd_squared(
-    kernel: Kernel, first: KernelMean, second: KernelMean, are_estimated: tuple[bool, bool]
+    kernel: Kernel,
+    remainders: Remainders,
+    first: KernelMean,
+    second: KernelMean,
+    are_known: tuple[bool, bool],
+    unbiased: bool,
+    dtype: np.dtype,
 ) -> jax.Array:
+    # The origin is the second side's, which is the data when the first is a model that may stray.
+    small = near_zero(kernel, remainders, [second, first], is_centred=not any(are_known))
+    kernel, (second, first) = working(small, dtype)
     total = -2 * inner(kernel, first, second)
-    for mean, is_estimated in zip((first, second), are_estimated, strict=True):
-        if is_estimated:
+    for mean, is_known in zip((first, second), are_known, strict=True):
+        if unbiased and not is_known:
             pairs = quadratic_form(kernel.block, mean.points, mean.weights, diagonal=False)
             total += pairs / (1 - mean.weights @ mean.weights)
         else:
@@ -190,9 +209,11 @@ def _mmd_squared(
 
 
 @pure
-def _hsic(
-    kernels: list[Kernel], rows: list[jax.Array], ones: jax.Array, unbiased: bool
-) -> jax.Array:
+def _hsic(means: list[KernelMean], unbiased: bool, dtype: np.dtype) -> jax.Array:
+    small = [near_zero(mean.kernel, mean.remainders, [mean], is_centred=True) for mean in means]
+    kernels = working([kernel for kernel, _ in small], dtype)
+    rows = working([mean.points for _, (mean,) in small], dtype)
+    ones = working(means[0].weights, dtype)
     # A constant added to a matrix changes nothing. Sums around a typical entry cancel less.
     offsets = [
         jax.lax.stop_gradient(kernel.block(own[:_ROWS_FOR_OFFSET], own[-_ROWS_FOR_OFFSET:]).mean())

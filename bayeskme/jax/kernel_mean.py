@@ -9,13 +9,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bayeskme.compute.devices import refuse_fork
 from bayeskme.data.sample import Sample
 from bayeskme.data.tracers import is_traced
 from bayeskme.errors import InputError
 from bayeskme.jax import arguments, sweeps
 from bayeskme.jax.arguments import Names, float_type, pure, working
+from bayeskme.jax.rounding import Remainders, near_zero, remainders_of
 from bayeskme.jax.totals import bilinear_form, quadratic_form
-from bayeskme.kernels.base import Kernel
+from bayeskme.kernels.base import Kernel, check_kernel
 from bayeskme.kernels.closed_form import Shapes, mean_kernel
 from bayeskme.kernels.expansion import expand
 
@@ -40,6 +42,8 @@ class KernelMean(eqx.Module):
         The Zⱼ in families that share a covariance, and each family's vⱼ.
     names : tuple or None
         The columns' names, if the rows came from a frame.
+    remainders : dict
+        What rounding to float32 took from the points and the like, which the results make up for.
 
     Examples
     --------
@@ -56,6 +60,7 @@ class KernelMean(eqx.Module):
     shapes: tuple[Shapes, ...] = ()
     shape_weights: tuple[jax.Array, ...] = ()
     names: Names = eqx.field(static=True, default=None)
+    remainders: Remainders = eqx.field(default_factory=dict, kw_only=True)
 
     @staticmethod
     def from_points(points: Any, weights: Any = None, *, kernel: Kernel) -> "KernelMean":
@@ -63,7 +68,7 @@ class KernelMean(eqx.Module):
 
         Parameters
         ----------
-        points : array of shape (n, d) or (n,)
+        points : array of shape (n, d) or (n,), or data frame
         weights : array of shape (n,), optional
             They may be signed, and are kept as given. The default is 1/n.
         kernel : Kernel
@@ -79,20 +84,24 @@ class KernelMean(eqx.Module):
         >>> mean([3.0]).tolist()
         [3.0]
         """
-        rows, names = arguments.as_rows(points, "points"), arguments.names_of(points)
-        bound = arguments.bound_to(kernel, rows.shape[1], names)
-        arguments.check_cells(rows, bound, "points")
+        refuse_fork()
+        table = arguments.as_table(points, "points", check_kernel(kernel))
+        names = arguments.names_of(points)
+        bound = arguments.bound_to(kernel, table.values.shape[1], names)
+        rows, remainders = arguments.as_points(table, bound, "points")
         if weights is None:
             weights = jnp.full(len(rows), 1 / len(rows), float_type(rows))
         weights = arguments.as_weights(weights, len(rows), "weights")
-        return KernelMean(bound, rows, weights.astype(float_type(rows, weights)), names=names)
+        weights = jnp.asarray(weights, float_type(rows, weights))
+        remainders |= remainders_of(bound)
+        return KernelMean(bound, rows, weights, names=names, remainders=remainders)
 
     def __call__(self, x: Any) -> jax.Array:
         """μ(x) at each row.
 
         Parameters
         ----------
-        x : array of shape (m, d), or (m,) for one column
+        x : array of shape (m, d), or (m,) for one column; or data frame
 
         Returns
         -------
@@ -104,12 +113,14 @@ class KernelMean(eqx.Module):
         >>> np.asarray(mean([0.0, 1.0]), float).round(3).tolist()
         [1.0, 0.368]
         """
+        refuse_fork()
         if self.has_draws:
             return jax.vmap(lambda draw: draw(x))(self)
-        rows = arguments.as_rows(x, "x", self.names, self.points.shape[1])
-        arguments.check_cells(rows, self.kernel, "x")
+        table = arguments.as_table(x, "x", self.kernel, self.names, self.points.shape[1])
+        rows, remainders = arguments.as_points(table, self.kernel, "x")
         dtype = float_type(rows) if jnp.issubdtype(rows.dtype, jnp.floating) else self.weights.dtype
-        return _values(*working((self, rows), dtype)).astype(dtype)
+        at = KernelMean(None, rows, None, remainders=remainders)  # type: ignore[arg-type]
+        return _values(self, at, dtype).astype(dtype)
 
     def inner(self, other: "KernelMean") -> jax.Array:
         """⟨μ, other⟩.
@@ -154,6 +165,7 @@ class KernelMean(eqx.Module):
         return self._with_other(_squared_distance, other)
 
     def __getitem__(self, draw: Any) -> "KernelMean":
+        refuse_fork()
         if not self.has_draws:
             raise InputError("This KernelMean has no draws. Get them by posterior.to_jax(draws=).")
         if isinstance(draw, int) and not -len(self.weights) <= draw < len(self.weights):
@@ -174,6 +186,7 @@ class KernelMean(eqx.Module):
         return self.weights.ndim > 1
 
     def _with_other(self, function: Callable[..., jax.Array], other: Any) -> jax.Array:
+        refuse_fork()
         if not isinstance(other, KernelMean):
             raise InputError(
                 f"other is a {type(other).__name__}, not a KernelMean. Pass embedding.to_jax(), or "
@@ -181,7 +194,7 @@ class KernelMean(eqx.Module):
             )
         _check_comparable(self, other)
         dtype = float_type(self.weights, other.weights)
-        return over_draws(function, *working((self, other), dtype)).astype(dtype)
+        return over_draws(lambda a, b: function(a, b, dtype), self, other).astype(dtype)
 
 
 def from_atoms(
@@ -192,6 +205,7 @@ def from_atoms(
     `coefficients`, (atoms,) or (draws, atoms), weigh the rows, and then each location of each of
     the `components` in turn.
     """
+    refuse_fork()
     arguments.check_traceable(kernel)
     ends = np.cumsum([len(rows), *(len(each.locations) for each in components)])
     weights, *shape_weights, _ = map(jnp.asarray, np.split(coefficients, ends, axis=-1))
@@ -200,9 +214,9 @@ def from_atoms(
         return jnp.broadcast_to(jnp.asarray(leaf), coefficients.shape[:-1] + np.shape(leaf))
 
     shared = kernel.bind(rows), rows.values, tuple(map(Shapes.of, components))
-    bound, points, shapes = jax.tree.map(for_each_draw, shared)
+    bound, points, shapes, left = jax.tree.map(for_each_draw, (*shared, remainders_of(*shared)))
     names = tuple(rows.names) if rows.layout == "frame" else None
-    return KernelMean(bound, points, weights, shapes, tuple(shape_weights), names)
+    return KernelMean(bound, points, weights, shapes, tuple(shape_weights), names, remainders=left)
 
 
 def over_draws(function: Callable[..., jax.Array], *means: KernelMean) -> jax.Array:
@@ -242,24 +256,33 @@ def squared_norm(kernel: Kernel, mean: KernelMean) -> jax.Array:
 
 
 @pure
-def _values(mean: KernelMean, x: jax.Array) -> jax.Array:
-    total = _closed_form_values(mean.kernel, _as_shapes(x), _closed(mean)).astype(
-        mean.weights.dtype
-    )
+def _values(mean: KernelMean, at: KernelMean, dtype: np.dtype) -> jax.Array:
+    kernel, mean, at = _in_small_numbers(mean, at, dtype)
+    x = at.points
+    total = _closed_form_values(kernel, _as_shapes(x), _closed(mean)).astype(mean.weights.dtype)
     if len(mean.points):
-        total += sweeps.values(mean.kernel.block, x, mean.points, mean.weights)
+        total += sweeps.values(kernel.block, x, mean.points, mean.weights)
     return total
 
 
 @pure
-def _inner_of_means(first: KernelMean, second: KernelMean) -> jax.Array:
-    return inner(first.kernel, first, second)
+def _inner_of_means(first: KernelMean, second: KernelMean, dtype: np.dtype) -> jax.Array:
+    return inner(*_in_small_numbers(first, second, dtype))
 
 
 @pure
-def _squared_distance(first: KernelMean, second: KernelMean) -> jax.Array:
-    norms = squared_norm(first.kernel, first) + squared_norm(first.kernel, second)
-    return norms - 2 * inner(first.kernel, first, second)
+def _squared_distance(first: KernelMean, second: KernelMean, dtype: np.dtype) -> jax.Array:
+    kernel, first, second = _in_small_numbers(first, second, dtype)
+    norms = squared_norm(kernel, first) + squared_norm(kernel, second)
+    return norms - 2 * inner(kernel, first, second)
+
+
+def _in_small_numbers(
+    first: KernelMean, second: KernelMean, dtype: np.dtype
+) -> tuple[Kernel, KernelMean, KernelMean]:
+    """The first mean's kernel and both means, ready to compute with."""
+    kernel, means = working(near_zero(first.kernel, first.remainders, [first, second]), dtype)
+    return kernel, *means
 
 
 def _closed(mean: KernelMean) -> list[tuple[Shapes, jax.Array]]:

@@ -86,7 +86,8 @@ def test_a_users_kernel_reads_its_globals_anew():
     [
         ({"x": np.zeros((4, 3))}, "column"),
         ({"x": [[1.0, np.nan]] * 3}, "NaN"),
-        ({"x": [["a", "b"]] * 3}, "real numbers"),
+        ({"x": [["a", "b"]] * 3}, "needs numbers"),
+        ({"x": np.full((4, 2), 1j)}, "complex"),
         ({"y": np.zeros((1, 2))}, "unbiased=False"),
         ({"kernel": Gaussian()}, "no bandwidth"),
         ({"kernel": Custom(max)}, "FromGram"),
