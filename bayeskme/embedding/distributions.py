@@ -1,10 +1,13 @@
-"""Exact embeddings of NumPyro normals and their mixtures."""
+"""Embeddings of NumPyro distributions: exact where that is possible, and otherwise from rows."""
 
-from dataclasses import replace
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import numpyro.distributions as dists
+from scipy.linalg import block_diag
 
 from bayeskme.compute.devices import float64
 from bayeskme.compute.underflow import allowing_underflow
@@ -12,18 +15,27 @@ from bayeskme.data.sample import Column, Sample
 from bayeskme.data.tracers import refuse_traced
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.component import Component
+from bayeskme.embedding.drawn_rows import even_rows, whole_support
 from bayeskme.embedding.embedding import Embedding
 from bayeskme.errors import InputError
 from bayeskme.gram.matrices import bind
 from bayeskme.kernels.base import Kernel, check_kernel
 from bayeskme.kernels.expansion import expand
 
-_QUASI_RANDOM_ROWS = 4096
+# The rows come in independent sets, whose scatter tells the error of their mean.
+_SETS = 8
+_ROWS_PER_SET = 1024
+_ROWS_PER_SET_IN_PYTHON = 64  # for a kernel that calls a function on each pair
+_LARGEST_LOST_MASS = 0.01
 
 
 @allowing_underflow
 def embed_distribution(dist: dists.Distribution, *, kernel: Kernel) -> Embedding:
-    """The exact embedding E k(X, ·) of a normal distribution, or of a mixture of them.
+    """The embedding E k(X, ·) of a NumPyro distribution.
+
+    It is exact for a distribution whose few values NumPyro can list, and for normals and their
+    mixtures under a radial, linear or polynomial kernel. Any other is made of 8,192 evenly spread
+    rows, or 512 under `Custom`, and states its `approximation_error`.
 
     Under a Gaussian kernel of bandwidth h, N(m, S) has the embedding
     μ(x) = det(I + S/h²)^(−½) exp(−½ (x − m)ᵀ(S + h²I)⁻¹(x − m)).
@@ -31,12 +43,10 @@ def embed_distribution(dist: dists.Distribution, *, kernel: Kernel) -> Embedding
     Parameters
     ----------
     dist : NumPyro distribution
-        A `Normal`, a `MultivariateNormal`, or a mixture of them. A `Normal` with a vector of
-        parameters counts as independent columns.
+        Any that can be sampled. One draw is one row: a batch counts as independent columns, and a
+        matrix is read row by row.
     kernel : Kernel
-        A radial, linear or polynomial kernel with its bandwidth, or a sum of them. If it was
-        chosen from columns with long tails or constants, it has no closed form. The result is then
-        made of 8,192 quasi-random rows, and states its `approximation_error`.
+        With all its bandwidths given.
 
     Returns
     -------
@@ -47,38 +57,87 @@ def embed_distribution(dist: dists.Distribution, *, kernel: Kernel) -> Embedding
     >>> from numpyro.distributions import Normal
     >>> bk.embed_distribution(Normal(0.0, 1.0), kernel=bk.kernels.Gaussian(1.0))([0.0]).round(4)
     array([0.7071])
+    >>> from numpyro.distributions import Uniform
+    >>> uniform = bk.embed_distribution(Uniform(0.0, 1.0), kernel=bk.kernels.Gaussian(1.0))
+    >>> uniform([0.5]).round(2), uniform.approximation_error < 0.002
+    (array([0.96]), True)
     """
-    return embed_mixture(*read_mixture(dist, "dist"), check_kernel(kernel))
-
-
-def embed_mixture(atoms: Atoms, probabilities: np.ndarray, kernel: Kernel) -> Embedding:
-    refuse_traced(kernel, "kernel")
-    bound = bind(kernel, atoms.rows).bound
-    unadjusted = bound.map_leaves(lambda leaf: leaf.replace(gaps=None, constants=None, warp=None))
-    if expand(unadjusted) is None:
-        raise InputError(
-            f"kernel {kernel!r} has no closed form for a normal distribution. Draw many rows from "
-            "the distribution, and use them in its place."
-        )
-    if expand(bound) is None or any(leaf.constants for leaf in bound.leaves):
-        return _by_quasi_random_rows(atoms, probabilities, kernel)
-    return Embedding(kernel, atoms, probabilities)
-
-
-def _by_quasi_random_rows(atoms: Atoms, probabilities: np.ndarray, kernel: Kernel) -> Embedding:
-    """The mean of two independent sets of rows, whose distance tells its error."""
-    halves = []
-    for seed in (0, len(atoms)):
-        rows, weights = atoms.as_points(probabilities, _QUASI_RANDOM_ROWS, seed)
-        halves.append(Embedding(kernel, Atoms.of(rows, observed=False), weights / 2))
-    return replace(halves[0] + halves[1], approximation_error=halves[0].distance(halves[1]))
+    refuse_traced(check_kernel(kernel), "kernel")
+    if exact := _exact_mixture(dist, "dist"):
+        return embed_mixture(*exact, kernel)
+    return _by_sets_of_rows(partial(_even_sample, dist, "dist"), kernel)
 
 
 def read_mixture(dist: Any, argument: str) -> tuple[Atoms, np.ndarray]:
-    """One atom for each normal in the distribution, and their probabilities."""
+    """Atoms and their probabilities: the distribution itself, or else rows that stand in for it."""
+    if exact := _exact_mixture(dist, argument):
+        return exact
+    rows, weights = _even_sample(dist, argument, _SETS * _ROWS_PER_SET, 0)
+    return Atoms.of(rows, observed=False).merged(weights)
+
+
+def embed_mixture(atoms: Atoms, probabilities: np.ndarray, kernel: Kernel) -> Embedding:
+    bound = bind(kernel, atoms.rows).bound
+    has_closed_form = expand(bound) is not None and not any(leaf.constants for leaf in bound.leaves)
+    if has_closed_form or not atoms.components:
+        return Embedding(kernel, atoms, probabilities)
+    return _by_sets_of_rows(partial(_quasi_random_sample, atoms, probabilities), kernel)
+
+
+def _by_sets_of_rows(draw: Callable[[int, int], tuple[Sample, Any]], kernel: Kernel) -> Embedding:
+    """The mean of independent sets from `draw(size, seed)`, with its standard error."""
+    is_slow = any(leaf.reads == "objects" for leaf in kernel.leaves)
+    sets = [draw(_ROWS_PER_SET_IN_PYTHON if is_slow else _ROWS_PER_SET, i) for i in range(_SETS)]
+    rows = sets[0][0].with_values(np.concatenate([rows.values for rows, _ in sets]))
+    by_set = block_diag(*(weights[:, None] for _, weights in sets))
+    atoms, by_set = Atoms.of(rows, observed=False).merged(by_set)
+    mean = by_set.mean(axis=1)
+    deviations = by_set - mean[:, None]
+    scatter = np.trace(atoms.inner(kernel, deviations, atoms, deviations))
+    error = math.sqrt(max(scatter, 0) / (_SETS * (_SETS - 1)))
+    return Embedding(kernel, atoms, mean, approximation_error=error)
+
+
+def _quasi_random_sample(
+    atoms: Atoms, probabilities: np.ndarray, size: int, seed: int
+) -> tuple[Sample, np.ndarray]:
+    # Each component takes a seed of its own, counting up from this one.
+    return atoms.as_points(probabilities, size, seed * len(atoms))
+
+
+def _even_sample(dist: Any, argument: str, size: int, seed: int) -> tuple[Sample, np.ndarray]:
+    return _as_sample(dist, even_rows(dist, size, seed, argument)), np.full(size, 1 / size)
+
+
+def _as_sample(dist: Any, values: np.ndarray) -> Sample:
+    columns = tuple(map(Column, range(values.shape[1])))
+    return Sample(values, columns, "matrix" if dist.shape() else "vector")
+
+
+def _exact_mixture(dist: Any, argument: str) -> tuple[Atoms, np.ndarray] | None:
+    """One atom for each of its normals or of its few values, and their probabilities."""
     refuse_traced(dist, argument)
+    if not isinstance(dist, dists.Distribution):
+        raise InputError(
+            f"{argument} is a {type(dist).__name__}. Pass a NumPyro distribution, such as "
+            "numpyro.distributions.Normal(0, 1), or embed rows from it with bk.embed."
+        )
+    if not math.prod(dist.shape()):
+        raise InputError(f"{argument} has the shape {dist.shape()}. Pass at least one column.")
+    columns = dist
+    while isinstance(columns, dists.Independent):
+        columns = columns.base_dist
+    if listed := whole_support(columns, _SETS * _ROWS_PER_SET):
+        values, shares = listed
+        if not math.isclose(shares.sum(), 1, abs_tol=_LARGEST_LOST_MASS):
+            raise InputError(f"{argument}'s probabilities sum to {shares.sum():g}. Make that one.")
+        rows = _as_sample(dist, values[shares > 0])
+        return Atoms.of(rows, observed=False), shares[shares > 0] / shares.sum()
     with float64():
-        weights, components = zip(*_weighted_normals(dist, argument), strict=True)
+        normals = _weighted_normals(dist)
+    if not normals:
+        return None
+    weights, components = zip(*normals, strict=True)
     for part in components:
         numbers = (part.locations, part.factor, part.variance, np.array(weights))
         if not all(np.isfinite(array).all() for array in numbers) or min(weights) < 0:
@@ -86,47 +145,34 @@ def read_mixture(dist: Any, argument: str) -> tuple[Atoms, np.ndarray]:
                 f"{argument} has NaN, infinite or negative parameters. Check that its covariance "
                 "is positive definite."
             )
-    width = components[0].locations.shape[1]
-    layout: Any = "matrix" if dist.shape() else "vector"
-    like = Sample(np.empty((0, width)), tuple(Column(j) for j in range(width)), layout)
+    like = _as_sample(dist, components[0].locations)
     return Atoms.of_components(like, *components), np.array(weights) / sum(weights)
 
 
-def _weighted_normals(dist: Any, argument: str) -> list[tuple[float, Component]]:
+def _weighted_normals(dist: Any) -> list[tuple[float, Component]]:
+    """Empty unless the distribution is a normal, or a mixture of nothing else."""
     if isinstance(dist, dists.MixtureSameFamily | dists.MixtureGeneral) and not dist.batch_shape:
-        mixing = dist.mixing_distribution
-        weights = np.asarray(mixing.probs, dtype=np.float64).tolist()
         if isinstance(dist, dists.MixtureSameFamily):
-            return list(zip(weights, _normals(dist.component_distribution, argument), strict=True))
-        return [
-            (weight * share, normal)
-            for weight, part in zip(weights, dist.component_distributions, strict=True)
-            for share, normal in _weighted_normals(part, argument)
-        ]
-    if isinstance(dist, dists.Distribution) and len(dist.shape()) > 1:
-        raise InputError(
-            f"{argument} has the batch shape {dist.batch_shape} and the event shape "
-            f"{dist.event_shape}. Pass one distribution of vectors, or mix the batch with "
-            "MixtureSameFamily."
-        )
-    if isinstance(dist, dists.Distribution) and dist.batch_shape:
-        dist = dist.to_event(1)
-    return [(1.0, normal) for normal in _normals(dist, argument)]
+            parts = [[(1.0, normal)] for normal in _normals(dist.component_distribution)]
+        else:
+            parts = [_weighted_normals(part) for part in dist.component_distributions]
+        if not parts or not all(parts):
+            return []
+        weights = np.asarray(dist.mixing_distribution.probs, dtype=np.float64).tolist()
+        both = zip(weights, parts, strict=True)
+        return [(weight * share, normal) for weight, part in both for share, normal in part]
+    return [(1.0, normal) for normal in _normals(dist.to_event())]
 
 
-def _normals(dist: Any, argument: str) -> list[Component]:
-    """One component for each member of the distribution's batch."""
+def _normals(dist: Any) -> list[Component]:
+    """One component for each member of the distribution's batch, if they are normal."""
     base = dist
     while isinstance(base, dists.Independent | dists.ExpandedDistribution):
         base = base.base_dist
     is_joint = isinstance(base, dists.MultivariateNormal | dists.LowRankMultivariateNormal)
-    if not (is_joint or isinstance(base, dists.Normal)) or len(dist.event_shape) > 1:
-        raise InputError(
-            f"{argument} is a {type(base).__name__}, which has no exact embedding here. Pass a "
-            "NumPyro Normal or MultivariateNormal or one mixture of them, or use many rows drawn "
-            "from the distribution in its place."
-        )
-    width = dist.event_shape[0] if dist.event_shape else 1
+    if not (isinstance(base, dists.Normal) or (is_joint and len(dist.event_shape) == 1)):
+        return []
+    width = math.prod(dist.event_shape)
 
     def each(parameter: Any, *trailing: int) -> np.ndarray:
         array = np.broadcast_to(np.asarray(parameter, dtype=np.float64), dist.shape() + trailing)

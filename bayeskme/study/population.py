@@ -26,7 +26,7 @@ class Draw(NamedTuple):
 
 
 class Population(NamedTuple):
-    """A table's rows or a mixture's normals, and their probabilities; all in NumPy, so it ships."""
+    """A table's rows or a distribution's atoms, with probabilities; all in NumPy, so it ships."""
 
     atoms: Atoms
     probabilities: np.ndarray
@@ -40,7 +40,7 @@ class Population(NamedTuple):
 
     @property
     def is_table(self) -> bool:
-        return not self.atoms.components
+        return bool(self.atoms.observed.any())
 
     def representative_rows(self) -> Sample:
         """Rows to choose the population's kernel from."""

@@ -66,8 +66,9 @@ def risk_study(
     Parameters
     ----------
     population : data set, NumPyro distribution or function
-        A table, sampled with replacement; a normal or a mixture of normals; or a function from a
-        NumPy generator to either, called anew for each repeat.
+        A table, sampled with replacement; any NumPyro distribution; or a function from a NumPy
+        generator to either, called anew for each repeat. Unless a distribution is a mixture of
+        normals or has few values, 8,192 evenly spread rows of it are the population.
     n : int or list of int
         The sample sizes.
     estimators : list or dict, optional

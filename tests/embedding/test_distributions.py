@@ -80,16 +80,64 @@ def test_every_way_to_write_independent_normals_agrees():
         assert bk.embed_distribution(form, kernel=k.Gaussian(1)).norm() ** 2 == pytest.approx(1 / 9)
 
 
+def squared_error(embedding, values, squared_norm):
+    """‖embedding − μ‖², from μ as a function of rows and from ‖μ‖²."""
+    cross = embedding.coefficients @ values(embedding.atoms.rows.values)
+    return embedding.norm() ** 2 - 2 * cross + squared_norm
+
+
+@pytest.mark.parametrize(("width", "bandwidth"), [(1, 0.2), (3, 0.5)])
+def test_a_uniforms_stated_error_is_its_distance_from_the_closed_form(width, bandwidth):
+    def in_one_column(x):
+        inside = stats.norm.cdf(1, x, bandwidth) - stats.norm.cdf(0, x, bandwidth)
+        return np.sqrt(2 * np.pi) * bandwidth * inside
+
+    found = bk.embed_distribution(dist.Uniform(np.zeros(width), 1), kernel=k.Gaussian(bandwidth))
+    norm = integrate.quad(in_one_column, 0, 1)[0] ** width
+    error = np.sqrt(squared_error(found, lambda x: in_one_column(x).prod(axis=1), norm))
+    assert 0.5 < error / found.approximation_error < 2
+    # Independent rows would leave more.
+    assert error < np.sqrt((1 - norm) / 8192) / 2
+
+
+def test_a_poissons_stated_error_is_its_distance_from_the_probabilities():
+    found = bk.embed_distribution(dist.Poisson(30.0), kernel=k.Delta())
+    counts = np.arange(200)
+    error = np.linalg.norm(found(counts) - stats.poisson.pmf(counts, 30))
+    assert 0.5 < error / found.approximation_error < 2 and error < 0.003
+
+
+def test_a_normal_under_a_kernel_without_closed_form_states_its_error():
+    """The product is Laplace(0.5), whose embedding is exact."""
+    found = bk.embed_distribution(dist.Normal(), kernel=k.Laplace(1) * k.Laplace(1))
+    exact = bk.embed_distribution(dist.Normal(), kernel=k.Laplace(0.5))
+    error = np.sqrt(squared_error(found, exact, exact.norm() ** 2))
+    assert 0.5 < error / found.approximation_error < 2 and error < 0.001
+
+
+def test_few_values_are_embedded_exactly():
+    flags = bk.embed_distribution(dist.Bernoulli(np.array([0.25, 0.5])), kernel=k.Delta())
+    assert_allclose(flags([[0, 1], [1, 1], [2, 0]]), [0.375, 0.125, 0])
+    assert flags.approximation_error == 0
+    indices = dist.Categorical(np.array([0.25, 0.75]))
+    assert_allclose(bk.embed_distribution(indices, kernel=k.Precomputed(np.eye(2)))([1]), 0.75)
+
+
+def test_a_matrix_of_normals_is_one_exact_row():
+    means = np.arange(6.0).reshape(2, 3)
+    embedding = bk.embed_distribution(dist.Normal(means, 1.0), kernel=k.Gaussian(1))
+    assert_allclose(embedding([means.ravel()]), 1 / 8)
+
+
 @pytest.mark.parametrize(
     ("distribution", "kernel", "message"),
     [
-        (dist.StudentT(2.0), k.Gaussian(1), "StudentT.*no exact"),
+        (dist.ImproperUniform(dist.constraints.real, (), ()), k.Gaussian(1), "cannot draw"),
+        (dist.Uniform(0, np.inf, validate_args=False), k.Gaussian(1), "infinite"),
         (stats.norm(), k.Gaussian(1), "NumPyro"),
-        (dist.Normal(np.zeros((2, 3)), 1.0), k.Gaussian(1), "batch shape"),
         (dist.Normal(), k.Gaussian(), "choose"),
-        (dist.Normal(), k.Laplace(1) * k.Matern(1), "no closed form"),
     ],
 )
-def test_what_has_no_exact_embedding_is_refused(distribution, kernel, message):
+def test_what_has_no_embedding_is_refused(distribution, kernel, message):
     with pytest.raises(bk.InputError, match=message):
         bk.embed_distribution(distribution, kernel=kernel)

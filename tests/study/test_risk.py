@@ -210,3 +210,13 @@ def test_progress_shows_only_when_asked_or_watched(X, capsys):
 def test_a_bad_option_is_named(X, options):
     with pytest.raises(bk.InputError, match=f"^{next(iter(options))} "):
         bk.risk_study(X, **options)
+
+
+@pytest.mark.parametrize(
+    ("population", "variance"), [(dist.Uniform(0, 1), 1 / 12), (dist.Bernoulli(0.1), 0.09)]
+)
+def test_any_distribution_is_a_population(population, variance):
+    """Under the linear kernel, the plain average's risk is the variance over n."""
+    options = {"estimators": ["empirical"], "yardsticks": False, "kernel": bk.kernels.Linear()}
+    study = bk.risk_study(population, n=10, repeats=100, **options)
+    assert study.table["risk"].item() == pytest.approx(variance / 10, rel=0.35)
