@@ -1,9 +1,7 @@
 """Running NUTS on any NumPyro model, compiled once for each model and set of shapes."""
 
 import functools
-import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,40 +9,41 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.flatten_util import ravel_pytree
 from numpyro import handlers
+from numpyro.distributions import biject_to
 from numpyro.infer import NUTS, init_to_uniform
 
+from bayeskme.bands import sites
+from bayeskme.bands.sites import Site
 from bayeskme.errors import InputError
 
 _MODELS_KEPT_COMPILED = 16
-# NumPyro keeps its effect handlers in one global stack, so only one thread may trace a model.
-_TRACING = threading.Lock()
+_MOST_STARTS = 100
+_START_RADIUS = 2
 
 
 @dataclass(frozen=True)
 class KeyedModel:
-    """A NumPyro model. Two with equal keys are taken to be the same, and compile once."""
+    """A model for `sites.run`. Two with equal keys are taken to be the same, and compile once."""
 
     function: Callable[..., Any] = field(compare=False)
     key: Hashable
 
     @classmethod
     def as_it_is_now(cls, function: Callable[..., Any], arguments: tuple[Any, ...]) -> "KeyedModel":
-        """Keyed by the computation that the model now describes, with all its constants.
+        """A model with a user's code in it, keyed by the computation that it now describes.
 
         A compiled function freezes the globals and closures that it read. The user's own function
         may have seen them change since, so its identity says nothing.
         """
+        function = sites.hearing_numpyro(function)
 
-        def sites(key: jax.Array, arguments: tuple[Any, ...]) -> dict[str, Any]:
-            started = handlers.substitute(
-                handlers.seed(function, key), substitute_fn=init_to_uniform
-            )
-            with tracing():
-                trace = handlers.trace(started).get_trace(*arguments)
+        def values(key: jax.Array, arguments: tuple[Any, ...]) -> dict[str, Any]:
+            trace = _anywhere(function, arguments, key)
             return {name: (site["value"], log_density(site)) for name, site in trace.items()}
 
-        program, outputs = jax.make_jaxpr(sites, return_shape=True)(jax.random.key(0), arguments)
+        program, outputs = jax.make_jaxpr(values, return_shape=True)(jax.random.key(0), arguments)
         return cls(function, (str(program), tuple(outputs), tuple(_constants(program))))
 
 
@@ -63,14 +62,66 @@ def _constants(part: Any) -> Iterator[bytes]:
         yield from _constants([list(step.params.values()) for step in part.eqns])
 
 
-@contextmanager
-def tracing() -> Iterator[None]:
-    """Alone among threads, and hidden from any NumPyro model that the user is running."""
-    with _TRACING, handlers.block():
-        yield
+def _anywhere(model: Any, arguments: tuple[Any, ...], key: jax.Array) -> dict[str, Site]:
+    """The sites at some valid values, even those that cannot be drawn from."""
+    started = handlers.substitute(substitute_fn=init_to_uniform)
+    return sites.run(model, arguments, handlers.seed(rng_seed=key), started)
 
 
-def log_density(site: dict[str, Any]) -> Any:
+def _is_free(site: Site) -> bool:
+    return site["type"] == "sample" and not site["is_observed"]
+
+
+def _free_shapes(model: Any, arguments: tuple[Any, ...]) -> dict[str, tuple[int, ...]]:
+    """The shape of each sampled variable, on the scale on which it has no constraints."""
+    shapes = {}
+    for name, site in _anywhere(model, arguments, jax.random.key(0)).items():
+        if _is_free(site) and site["fn"].support.is_discrete:
+            raise InputError(
+                f"prior samples {name!r} from a discrete distribution, which NUTS cannot move "
+                "through. Sum it out, as with a MixtureSameFamily."
+            )
+        if _is_free(site):
+            shapes[name] = biject_to(site["fn"].support).inverse_shape(jnp.shape(site["value"]))
+    if not shapes:
+        raise InputError("prior samples nothing. Draw its parameters with numpyro.sample.")
+    return shapes
+
+
+def _at(model: Any, arguments: tuple[Any, ...], free: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The potential energy and the variables, at a position without constraints."""
+
+    def constrained(site: Site) -> Any:
+        return biject_to(site["fn"].support)(free[site["name"]]) if _is_free(site) else None
+
+    trace = sites.run(model, arguments, handlers.substitute(substitute_fn=constrained))
+    total = sum(map(log_density, trace.values()))
+    for name, position in free.items():
+        transform = biject_to(trace[name]["fn"].support)
+        total += jnp.sum(transform.log_abs_det_jacobian(position, trace[name]["value"]))
+    return -total, _variables(trace)
+
+
+def _variables(trace: dict[str, Site]) -> dict[str, Any]:
+    return {name: site["value"] for name, site in trace.items() if not site.get("is_observed")}
+
+
+def _start(key: jax.Array, shapes: dict[str, Any], potential: Any) -> tuple[Any, jax.Array]:
+    """A random position, and whether one was found with a finite energy and gradient."""
+
+    def attempt(state: Any) -> Any:
+        count, key, position = state[0], state[1], {}
+        for name, shape in shapes.items():
+            key, own = jax.random.split(key)
+            position[name] = jax.random.uniform(own, shape, float, -_START_RADIUS, _START_RADIUS)
+        found = ravel_pytree(jax.value_and_grad(potential)(position))[0]
+        return count + 1, key, position, jnp.isfinite(found).all()
+
+    first = 0, key, {name: jnp.zeros(shape) for name, shape in shapes.items()}, False
+    return jax.lax.while_loop(lambda s: (s[0] < _MOST_STARTS) & ~s[3], attempt, first)[2:]
+
+
+def log_density(site: Site) -> Any:
     """What one site of a trace adds to the model's log density."""
     if site["type"] != "sample":
         return 0.0
@@ -86,16 +137,20 @@ def compiled_chains(model: KeyedModel, warmup: int, draws: int, target_accept: f
     """
 
     def chain(key: jax.Array, arguments: tuple[Any, ...]) -> Any:
-        kernel = NUTS(model.function, target_accept_prob=target_accept, dense_mass=True)
-        start = kernel.init(key, warmup, None, arguments, {})
-        if not start.z:
-            raise InputError("prior samples nothing. Draw its parameters with numpyro.sample.")
-        # NumPyro makes this check itself only outside `jit`.
-        at_start = jax.tree.leaves([start.potential_energy, start.z_grad])
-        has_started = jnp.array([jnp.isfinite(values).all() for values in at_start]).all()
+        shapes = _free_shapes(model.function, arguments)
+        # Under `jit` the model's Python runs once, however often NUTS asks for it.
+        at = jax.jit(functools.partial(_at, model.function, arguments))
+
+        def potential(position: dict[str, Any]) -> jax.Array:
+            return at(position)[0]
+
+        position, has_started = _start(jax.random.split(key)[1], shapes, potential)
+        together = [tuple(sorted(shapes))]
+        kernel = NUTS(potential_fn=potential, target_accept_prob=target_accept, dense_mass=together)
+        start = kernel.init(key, warmup, position, (), {})
 
         def step(state: Any, _: None) -> tuple[Any, Any]:
-            state = kernel.sample(state, arguments, {})
+            state = kernel.sample(state, (), {})
             statistics = {
                 "diverging": state.diverging,
                 "energy": state.energy,
@@ -108,14 +163,10 @@ def compiled_chains(model: KeyedModel, warmup: int, draws: int, target_accept: f
 
         history = jax.lax.scan(step, start, None, length=warmup + draws)[1]
         positions, statistics = jax.tree.map(lambda values: values[warmup:], history)
-        return jax.vmap(kernel.postprocess_fn(arguments, {}))(positions), statistics, has_started
+        return jax.vmap(at)(positions)[1], statistics, has_started
 
-    def chains(keys: jax.Array, arguments: tuple[Any, ...]) -> Any:
-        with tracing():
-            # Side by side, chains share the loop's overhead: 2.5 times as fast as `lax.map`.
-            return jax.vmap(lambda key: chain(key, arguments))(keys)
-
-    return jax.jit(chains)
+    # Side by side, chains share the loop's overhead: 2.5 times as fast as `lax.map`.
+    return jax.jit(jax.vmap(chain, (0, None)))
 
 
 @functools.lru_cache(maxsize=_MODELS_KEPT_COMPILED)
@@ -123,9 +174,7 @@ def compiled_log_densities(model: KeyedModel) -> Any:
     """From variables, (chains, draws, ...), and the arguments to each site's log density."""
 
     def at_one_draw(variables: dict[str, Any], arguments: tuple[Any, ...]) -> dict[str, Any]:
-        with tracing():
-            fixed = handlers.substitute(model.function, data=variables)
-            trace = handlers.trace(fixed).get_trace(*arguments)
+        trace = sites.run(model.function, arguments, handlers.substitute(data=variables))
         return {name: log_density(site) for name, site in trace.items() if site["type"] == "sample"}
 
     return jax.jit(jax.vmap(jax.vmap(at_one_draw, (0, None)), (0, None)))
@@ -140,15 +189,11 @@ def compiled_prior_draws(model: KeyedModel) -> Any:
 
     def one_draw(key: jax.Array, arguments: tuple[Any, ...]) -> dict[str, Any] | None:
         try:
-            with tracing():
-                trace = handlers.trace(handlers.seed(model.function, key)).get_trace(*arguments)
+            trace = sites.run(model.function, arguments, handlers.seed(rng_seed=key))
         except NotImplementedError:
             return None
-        kept = [site for site in trace.values() if site["type"] in ("sample", "deterministic")]
-        observed = [site for site in kept if site.get("is_observed")]
+        observed = [site for site in trace.values() if site.get("is_observed")]
         # The band model's likelihood is the one observed site that is expected.
-        if len(observed) > 1:
-            return None
-        return {site["name"]: site["value"] for site in kept if not site.get("is_observed")}
+        return None if len(observed) > 1 else _variables(trace)
 
     return jax.jit(jax.vmap(one_draw, (0, None)))
