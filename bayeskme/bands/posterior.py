@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-import numpyro
 from scipy.special import expit
 
+from bayeskme.bands import sites
 from bayeskme.bands.likelihood import Bands, band_log_likelihood
 from bayeskme.bands.prior import (
     Prior,
@@ -57,9 +57,9 @@ def joint_model(prior: Prior, view: PriorBands, bands: Bands) -> None:
             "each band's log signal-to-noise ratio: one number, or the shape of bands.eigenvalue."
         )
     log_ratio = jnp.minimum(jnp.where(view.mask, returned, 0.0), _LARGEST_LOG_RATIO)
-    numpyro.deterministic(LOG_RATIO_SITE, log_ratio)
+    sites.deterministic(LOG_RATIO_SITE, log_ratio)
     likelihood = band_log_likelihood(bands, log_ratio)
-    numpyro.factor(LIKELIHOOD_SITE, jnp.where(view.mask, likelihood, 0.0).sum())
+    sites.factor(LIKELIHOOD_SITE, jnp.where(view.mask, likelihood, 0.0).sum())
 
 
 class Inference(NamedTuple):

@@ -17,9 +17,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import numpyro
 import numpyro.distributions as dist
 
+from bayeskme.bands import sites
 from bayeskme.bands.constants import STEEPEST_SLOPE
 from bayeskme.bands.likelihood import Bands
 
@@ -55,8 +55,8 @@ def line_log_density(bands: Bands, level: np.ndarray, slope: np.ndarray) -> np.n
 
 
 def line_prior(bands: PriorBands) -> Any:
-    level = numpyro.sample("level", dist.Normal(0.0, bands.level_scale))
-    slope = numpyro.sample("slope", dist.TruncatedNormal(0.0, 1.0, low=0.0, high=STEEPEST_SLOPE))
+    level = sites.sample("level", dist.Normal(0.0, bands.level_scale))
+    slope = sites.sample("slope", dist.TruncatedNormal(0.0, 1.0, low=0.0, high=STEEPEST_SLOPE))
     return line_log_ratios(bands, level, slope)
 
 
@@ -66,4 +66,4 @@ def independent_log_density(bands: Bands, log_ratio: np.ndarray) -> np.ndarray:
 
 
 def independent_prior(bands: PriorBands) -> Any:
-    return numpyro.sample("log_ratio", dist.Normal(0.0, bands.level_scale).expand(bands.mask.shape))
+    return sites.sample("log_ratio", dist.Normal(0.0, bands.level_scale).expand(bands.mask.shape))

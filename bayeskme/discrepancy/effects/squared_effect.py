@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import numpyro
 import numpyro.distributions as dist
 from scipy import special
 
+from bayeskme.bands import sites
 from bayeskme.bands.nuts import Nuts
 from bayeskme.discrepancy.effects.evidence import Evidence
 
@@ -71,9 +71,9 @@ def quantile_draws(mixture: Mixture, seed: int) -> np.ndarray:
 
 def root_model(centres: Any, weights: Any) -> None:
     """The signed root t, measured from its mean. Folding it afterwards keeps one mode."""
-    offset = numpyro.sample("offset", dist.ImproperUniform(dist.constraints.real, (), ()))
-    root = numpyro.deterministic("root", centres @ weights + offset)
-    numpyro.factor("energy", jax.nn.logsumexp(-((root - centres) ** 2) / 2, b=weights))
+    offset = sites.sample("offset", dist.ImproperUniform(dist.constraints.real, (), ()))
+    root = sites.deterministic("root", centres @ weights + offset)
+    sites.factor("energy", jax.nn.logsumexp(-((root - centres) ** 2) / 2, b=weights))
 
 
 def sampled_draws(
