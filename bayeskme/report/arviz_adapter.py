@@ -32,17 +32,29 @@ def _is_legacy() -> bool:
     return _arviz().__version__.startswith("0.")
 
 
+def _without_slashes(keys: set[str]) -> dict[str, str]:
+    """A dot for each slash, which NumPyro's `scope` writes but a DataTree and netCDF refuse."""
+    names = {key: key for key in keys if "/" not in key}
+    for key in sorted(keys - names.keys()):
+        name = key.replace("/", ".")
+        while name in names.values():
+            name += "_"
+        names[key] = name
+    return names
+
+
 def from_groups(
     groups: dict[str, dict[str, np.ndarray]], coords: dict[str, Any], dims: dict[str, list[str]]
 ) -> Any:
     """An `InferenceData` under ArviZ 0.x, and a `DataTree` under 1.x."""
     xarray, datasets = importlib.import_module("xarray"), {}
+    names = _without_slashes({key for group in groups.values() for key in group})
     for name, group in groups.items():
         leading = ["chain", "draw"] if name not in _GROUPS_WITHOUT_DRAWS else []
         variables = {}
         for key, values in group.items():
-            unnamed = [f"{key}_dim_{axis}" for axis in range(values.ndim - len(leading))]
-            variables[key] = leading + dims.get(key, unnamed), np.array(values)
+            unnamed = [f"{names[key]}_dim_{axis}" for axis in range(values.ndim - len(leading))]
+            variables[names[key]] = leading + dims.get(key, unnamed), np.array(values)
         if variables:
             dataset = xarray.Dataset(variables, attrs={"inference_library": "bayeskme"})
             labels = {dim: coords.get(dim, np.arange(n)) for dim, n in dataset.sizes.items()}
