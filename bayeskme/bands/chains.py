@@ -106,7 +106,7 @@ def _variables(trace: dict[str, Site]) -> dict[str, Any]:
     return {name: site["value"] for name, site in trace.items() if not site.get("is_observed")}
 
 
-def _start(key: jax.Array, shapes: dict[str, Any], potential: Any) -> tuple[Any, jax.Array]:
+def _start(key: jax.Array, shapes: dict[str, Any], potential: Any) -> tuple[Any, Any]:
     """A random position, and whether one was found with a finite energy and gradient."""
 
     def attempt(state: Any) -> Any:
