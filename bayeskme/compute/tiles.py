@@ -4,6 +4,7 @@ Small work runs in NumPy, which compiles nothing. For XLA, tiles are padded to a
 number of compilations does not grow with the number of different row counts.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -21,6 +22,7 @@ from bayeskme.errors import InputError
 TILE_SIZES = (64, 256)
 LARGE = 2**23  # From so many entries on, threads and a compilation are worth their cost.
 _TILES_PER_TASK = 16
+_ALIGNMENT = 64  # bytes
 
 Weights = Any  # (n, c): a NumPy array or a SciPy sparse array
 Rows = Any  # an array with one entry for each row along its first axis, or a pytree of such arrays
@@ -174,10 +176,19 @@ def padded_rows(rows: Rows, size: int) -> Rows:
     """With copies of the first row up to `size` rows, so that the padding is valid input."""
 
     def pad(array: np.ndarray) -> np.ndarray:
-        filling = np.broadcast_to(array[:1], (size - len(array), *array.shape[1:]))
-        return np.concatenate([array, filling])
+        padded = aligned_empty((size, *array.shape[1:]), array.dtype)
+        padded[: len(array)], padded[len(array) :] = array, array[:1]
+        return padded
 
     return rows if count_rows(rows) == size else jax.tree.map(pad, rows)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Like `np.empty`, at an address where XLA on a CPU reads the array without copying it."""
+    size, width = math.prod(shape), np.dtype(dtype).itemsize
+    room = np.empty(size + _ALIGNMENT // width, dtype)
+    start = -room.ctypes.data % _ALIGNMENT // width
+    return room[start : start + size].reshape(shape)
 
 
 def slices(length: int, step: int | None = None) -> list[slice]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeskme.compute import context, forms
 from bayeskme.compute.distances import FARTHEST, FEW_COLUMNS, LARGEST_SAFE_NORM
-from bayeskme.compute.tiles import Exceptions, Pairs, Pairwise, Rows
+from bayeskme.compute.tiles import Exceptions, Pairs, Pairwise, Rows, aligned_empty
 from bayeskme.kernels.base import Constant, Kernel, Pair, Sum
 from bayeskme.kernels.delta import Delta
 from bayeskme.kernels.dot import Energy, Linear, Polynomial
@@ -147,7 +147,7 @@ def _of_distance(shape: forms.Profile, units: np.ndarray, samples: list[np.ndarr
     centre = _median_row(_some_rows(samples))
     rows, far = [], []
     for values in samples:
-        scaled = values - centre
+        scaled = np.subtract(values, centre, out=aligned_empty(values.shape, np.float64))
         scaled *= math.sqrt(2) / units
         norms = np.einsum("ij,ij->i", scaled, scaled) / 2
         if (is_endless := ~(norms < FARTHEST)).any():
