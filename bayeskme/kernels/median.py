@@ -39,7 +39,14 @@ def median_distance(sample: Sample, values: np.ndarray, units: float | np.ndarra
     scaled = (values - values.min(axis=0)) / units
     size = 2.0 ** np.frexp(scaled.max())[1]  # A power of two, so that nothing overflows or rounds.
     squares = pair_squares(scaled / size)
-    return float(size * np.sqrt(np.median(squares[squares > 0]))) if squares.any() else 0.0
+    return float(size * np.sqrt(_median(squares[squares > 0]))) if squares.any() else 0.0
+
+
+def _median(values: np.ndarray) -> float:
+    """It reorders `values`. NumPy's own selects several places at once, which is far slower."""
+    half = len(values) // 2
+    values.partition(half)
+    return float(values[half] if len(values) % 2 else (values[:half].max() + values[half]) / 2)
 
 
 def require_bandwidth(
