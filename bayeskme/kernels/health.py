@@ -22,12 +22,15 @@ def check_health(kernel: Kernel, sample: Sample, argument: str = "kernel") -> No
     """Refuse a user's function that is no kernel; warn of a bandwidth that hides the data."""
     bound = kernel.bind(sample, argument)
     order = sorted_order(sample)
-    probes, rows = (sample.take(_spaced(order, most)) for most in (_ROWS_PROBED, _ROWS_COMPARED))
+    probes, compared = sample.take(_spaced(order, _ROWS_PROBED)), _spaced(order, _ROWS_COMPARED)
     if any(not leaf.is_compiled and leaf.reads != "indices" for leaf in bound.leaves):
         _check_definite(bound, probes, argument)
     for leaf in bound.leaves:
         if isinstance(leaf, Radial):
-            _check_bandwidth(leaf, probes, rows, argument)
+            # If a few of the rows show a sound bandwidth, so would all, which cost more.
+            few = _similarities(leaf, probes, sample.take(_spaced(compared, _ROWS_PROBED)))
+            if not ((few >= _TOLERANCE) & (few <= 1 - _TOLERANCE)).any():
+                _check_bandwidth(_similarities(leaf, probes, sample.take(compared)), argument)
 
 
 def _spaced(order: np.ndarray, most: int) -> np.ndarray:
@@ -48,11 +51,15 @@ def _keys(values: np.ndarray) -> np.ndarray:
     return scrambled(bits + scrambled(np.arange(values.shape[1], dtype=np.uint64))).sum(axis=1)
 
 
-def _check_bandwidth(leaf: Radial, probes: Sample, rows: Sample, argument: str) -> None:
+def _similarities(leaf: Radial, probes: Sample, rows: Sample) -> np.ndarray:
+    """The kernel's values between the probes and the rows that differ from them."""
     # One number stands for each row, so that telling equal rows costs nothing on wide tables.
     probe_keys, row_keys = (_keys(leaf.own_columns(each.comparable)) for each in (probes, rows))
     differ = probe_keys[:, None] != row_keys
-    similarities = pairs_of(leaf, probes.values, rows.values).matrix()[differ]
+    return pairs_of(leaf, probes.values, rows.values).matrix()[differ]
+
+
+def _check_bandwidth(similarities: np.ndarray, argument: str) -> None:
     remedy = "or leave it as None for the median rule."
     if similarities.size and similarities.max() < _TOLERANCE:
         warn(
