@@ -32,8 +32,10 @@ def low_rank_evidence(
     for index, subsampling in sampling.subsamples(size, min(_MOST_SUBSAMPLES, rows // size)):
         part = measure.among(index, subsampling)
         # Both use the same folds, so that they differ only by the rest of the kernel.
-        exact = part.evidence_by_folds(gram.take(index))
-        projected = part.evidence_of_features(*(each[index] for each in features))
+        noisy, own = part.noisy(), [each[index] for each in features]
+        matrices = [each.take(index).centred().matrix() for each in grams]
+        exact = part.evidence_of_matrices(noisy, matrices)
+        projected = part.evidence_of_matrices(noisy, [each @ each.T for each in own])
         missed.append((exact.unbiased - projected.unbiased, exact.baseline - projected.baseline))
     effect, baseline = np.mean(missed, axis=0)
     variance = np.var(missed, axis=0, ddof=1)[0] / len(missed)

@@ -4,10 +4,12 @@ Both take the Gram matrix of the rows under study, so the same code serves the w
 each column's. For dependence, the other variable's matrix is part of the question.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayeskme.compute.tiles import slices
 from bayeskme.discrepancy.effects import evidence as evidences
 from bayeskme.discrepancy.effects.centring import Centring, centred_strips
 from bayeskme.discrepancy.effects.evidence import Evidence
@@ -52,6 +54,13 @@ class Difference(NamedTuple):
         noisy = self.noisy()
         sums = noisy.frame.T @ features
         return self._from_products(noisy, sums @ sums.T, np.einsum("ij,ij->i", features, features))
+
+    def evidence_of_matrices(
+        self, noisy: NoisyDifference, matrices: Sequence[np.ndarray]
+    ) -> Evidence:
+        """The same from the one Gram matrix, held whole."""
+        (matrix,), frame = matrices, noisy.frame
+        return self._from_products(noisy, frame.T @ (frame.T @ matrix).T, matrix.diagonal())
 
     def contrast(self) -> np.ndarray:
         """The matrix, (n, n), whose entrywise product with a Gram matrix sums to `unbiased`."""
@@ -129,9 +138,25 @@ class Dependence(NamedTuple):
         noisy, sides = self.noisy(), (features, others)
         sizes = [np.einsum("ij,ij->i", each, each).max() for each in sides]
         first, second = centred = [self.centring.centred(each) for each in sides]
-        squares = np.array([np.sum(((each.T * noisy.loading) @ each) ** 2) for each in centred])
+        # NumPy computes only half of a matrix times its own transpose.
+        weighted = (each * np.sqrt(noisy.loading)[:, None] for each in centred)
+        squares = np.array([np.sum((each.T @ each) ** 2) for each in weighted])
         diagonals = np.array([np.einsum("ij,ij->i", each, each) for each in centred])
         products = _products_of_outer_sums(noisy, first, second)
+        return self._from_products(noisy, products, squares, diagonals, sizes)
+
+    def evidence_of_matrices(
+        self, noisy: NoisyDifference, matrices: Sequence[np.ndarray]
+    ) -> Evidence:
+        """The same from each side's Gram matrix, held whole. Both are overwritten."""
+        (first, second), frame, weights = matrices, noisy.frame, noisy.loading
+        sizes, centring = [each.diagonal().max() for each in matrices], self.centring
+        for each in matrices:
+            _centre(each, centring)
+        squares = np.array([weights @ each**2 @ weights for each in matrices])
+        diagonals = np.array([each.diagonal() for each in matrices])
+        first *= second
+        products = frame.T @ (frame.T @ first).T
         return self._from_products(noisy, products, squares, diagonals, sizes)
 
     def contrast(self) -> np.ndarray:
@@ -175,6 +200,15 @@ class Dependence(NamedTuple):
 Measure = Difference | Dependence
 
 
+def _centre(matrix: np.ndarray, centring: Centring) -> None:
+    """Make a Gram matrix that of the features less their strata's means, in place."""
+    averaging, stratum = centring.averaging.T, centring.stratum
+    means = averaging @ matrix
+    halves = means - (averaging @ means.T)[:, stratum] / 2
+    matrix -= halves[stratum]
+    matrix -= halves.T.take(stratum, axis=1)
+
+
 def _contrast_by_folds(noisy: NoisyDifference) -> np.ndarray:
     """The plain difference's outer product with itself, less those of the parts of its noise."""
     directions = noisy.frame @ noisy.directions
@@ -186,14 +220,13 @@ def _products_of_outer_sums(
     noisy: NoisyDifference, first: np.ndarray, second: np.ndarray
 ) -> np.ndarray:
     """The inner products of the frame's functions, each a sum of weighted `first` ⊗ `second`."""
-    frame, rows = noisy.frame, len(first)
-    if rows**2 <= _MOST_PRODUCT_ENTRIES:
-        return frame.T @ ((first @ first.T) * (second @ second.T)) @ frame
     members = np.split(np.argsort(noisy.group), np.cumsum(np.bincount(noisy.group))[:-1])
     products = np.zeros((len(members), len(members)))
     step = max(1, _MOST_PRODUCT_ENTRIES // (len(members) * second.shape[1]))
-    for start in range(0, first.shape[1], step):
-        weighted = first[:, start : start + step] * noisy.loading[:, None]
-        sums = np.array([(weighted[own].T @ second[own]).ravel() for own in members])
-        products += sums @ sums.T
+    for part in slices(first.shape[1], step):
+        sums = np.empty((len(members), part.stop - part.start, second.shape[1]))
+        for own, total in zip(members, sums, strict=True):
+            np.matmul(first[own, part].T * noisy.loading[own], second[own], out=total)
+        flat = sums.reshape(len(members), -1)
+        products += flat @ flat.T
     return products
