@@ -1,6 +1,7 @@
 """Users' tables before they are read: what kind of container they are, their names and index."""
 
-from collections.abc import Iterable, Mapping, Sized
+import math
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import narwhals as nw
@@ -107,6 +108,16 @@ def count_rows(data: Any) -> int:
     column = next(iter(data.values()), ()) if isinstance(data, Mapping) else data
     is_scalar_array = getattr(column, "ndim", 1) == 0
     return len(column) if isinstance(column, Sized) and not is_scalar_array else 0
+
+
+def count_columns(data: Any) -> int:
+    """How many cells a row has, as far as that shows before the data is read."""
+    if isinstance(data, Mapping):
+        return len(data)
+    if isinstance(data, Sequence):
+        first = data[0] if data else None
+        return len(first) if isinstance(first, list | tuple | dict) else getattr(first, "size", 1)
+    return math.prod(getattr(data, "shape", ())[1:])
 
 
 def index_of(data: Any) -> pd.Index | None:
