@@ -74,10 +74,6 @@ def numpy_test(X, Y, sigma, permutations):
     return ((K.sum() + signed) / (2 * n * (n - 1)) - (K.sum() - signed) / (2 * n**2))[0]
 
 
-def numpy_eigh(X):
-    np.linalg.eigh(X)
-
-
 def hyppo_test(X, Y, sigma, permutations, paired=False):
     from hyppo.independence import Hsic
     from hyppo.ksample import MMD
@@ -98,7 +94,7 @@ def hyppo_pvalues(**arrays):
     }
 
 
-def release_pvalues(family, repeats, seed):
+def our_pvalues(family, repeats, seed):
     import release_jobs
 
     return release_jobs.pvalues(str(family), int(repeats), int(seed))
@@ -108,9 +104,6 @@ def our_seconds(repeats, seed):
     import release_jobs
 
     return release_jobs.seconds(int(repeats), int(seed))
-
-
-release_seconds = our_seconds
 
 
 def our_scaling(rows, paired):
@@ -179,6 +172,12 @@ def our_sums(part, repeats, seed):
     import sum_jobs
 
     return getattr(sum_jobs, str(part))(np.random.default_rng(int(seed)), int(repeats))
+
+
+def our_ranks(part, repeats, seed):
+    import rank_jobs
+
+    return getattr(rank_jobs, str(part))(np.random.default_rng(int(seed)), int(repeats))
 
 
 def our_gradient(X, Y, sigma, repeats):

@@ -12,7 +12,7 @@ import numpy as np
 HERE = Path(__file__).resolve().parent
 VERSIONS = {"frouros": "0.9.0", "hyppo": "0.5.2", "coreax": "1.0.0", "goodpoints": "0.6.3"}
 VERSIONS |= {"torch": "2.13.0"}
-FIRST_RELEASE = "33db76c"
+RELEASES = {"0.1": "33db76c", "0.2": "b05756e"}
 
 
 def python_with(peer):
@@ -30,25 +30,28 @@ def python_with(peer):
     return python
 
 
-def first_release():
-    """A folder with version 0.1's source, which runs on the present dependencies."""
-    folder = HERE.parent / "build" / "peers" / "release"
+def source_of(release):
+    """A folder with that version's source, which runs on the present dependencies."""
+    folder = HERE.parent / "build" / "peers" / f"release-{release}"
     if not folder.exists():
         subprocess.run(["git", "clone", "-q", "--no-checkout", HERE.parent, folder], check=True)
-        subprocess.run(["git", "checkout", "-q", FIRST_RELEASE], cwd=folder, check=True)
+        subprocess.run(["git", "checkout", "-q", RELEASES[release]], cwd=folder, check=True)
     return str(folder)
 
 
-def call(job, *, cores=None, calls=1, **arrays):
-    """Run a function of `peer_jobs` in a new process. Returns its value, times and peak memory."""
+def call(job, *, cores=None, calls=1, release=None, **arrays):
+    """Run a function of `peer_jobs` in a new process. Returns its value, times and peak memory.
+
+    With a `release`, the job imports that version of this library.
+    """
     # Threads are left to each library, and a first call must not find its programs in a cache.
     environment = {
         key: value
         for key, value in os.environ.items()
         if "NUM_THREADS" not in key and "COMPILATION_CACHE" not in key
     }
-    if job.startswith("release_"):
-        environment["PYTHONPATH"] = first_release()
+    if release is not None:
+        environment["PYTHONPATH"] = source_of(release)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder) / "arguments.npz", **arrays)
         done = subprocess.run(

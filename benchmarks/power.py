@@ -39,7 +39,9 @@ def pooled(X, Y):
 
 
 def first_release(family, repeats, seed):
-    found = peers.call("release_pvalues", family=family, repeats=repeats, seed=seed)["value"]
+    found = peers.call("our_pvalues", release="0.1", family=family, repeats=repeats, seed=seed)[
+        "value"
+    ]
     return {name: rejected(pvalues) for name, pvalues in found.items()}
 
 

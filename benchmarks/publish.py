@@ -200,6 +200,10 @@ TABLES = {
     "conditional_power": conditional_power,
     "speed": speed,
     "speed_sums": lambda: ratios_of_time("sums", "wide", "start", "gradient"),
+    "speed_small": lambda: ratios_of_time("small"),
+    "speed_ranks": lambda: ratios_of_time(
+        *(f"ranks_{part}" for part in ("effects", "designs", "fits", "tests"))
+    ).drop(columns="over"),
     "speed_release": lambda: ratios_of_time("release").drop(columns="over"),
 }
 

@@ -118,15 +118,13 @@ def tests(cores, repeats=9, seed=0):
 
 
 @on_each_core_set
-def embed(cores, repeats=20, seed=0):
-    """Fits of 50 rows, and the low-rank path on 100,000 rows against 1,000,000."""
+def embed(cores, repeats=1, seed=0):
+    """NUTS on 50 rows, and the low-rank path on 100,000 rows against 1,000,000."""
     rng, table = np.random.default_rng(seed), []
-    X, square, large = (rng.normal(size=shape) for shape in ((50, 10), (256, 256), (10**6, 10)))
+    X, large = (rng.normal(size=(rows, 10)) for rows in (50, 10**6))
     run = partial(peers.call, cores=cores, calls=1 + repeats)
-    eigh = run("numpy_eigh", X=square @ square.T)
-    table += compared("embed", run("our_embed", X=X), {"one eigh": eigh}, cores)
-    mcmc = {"NumPyro's MCMC": run("numpyro_mcmc", X=X, calls=2)}
-    table += compared("bayes", run("our_embed", X=X, estimator="bayes", calls=2), mcmc, cores)
+    mcmc = {"NumPyro's MCMC": run("numpyro_mcmc", X=X)}
+    table += compared("bayes", run("our_embed", X=X, estimator="bayes"), mcmc, cores)
     few, many = (run("our_embed", X=Z, rank=512, calls=3) for Z in (large[: 10**5], large))
     table += compared("embed at rank 512", few, {"ten times the rows": many}, cores)
     return table
@@ -138,8 +136,8 @@ def over(work, other, ours, theirs, cores, repeats):
     return row | {"seconds": ours, "repeats": repeats}
 
 
-def in_one_process(part, cores, repeats, seed):
-    found = peers.call("our_sums", cores=cores, part=part, repeats=repeats, seed=seed)
+def in_one_process(part, cores, repeats, seed, job="our_sums"):
+    found = peers.call(job, cores=cores, part=part, repeats=repeats, seed=seed)
     return [over(*row, cores, repeats) for row in found["value"]]
 
 
@@ -151,9 +149,39 @@ def sums(cores, repeats=3, seed=0):
 
 
 @on_each_core_set
-def wide(cores, repeats=3, seed=0):
-    """Tables of many columns."""
+def wide(cores, repeats=5, seed=0):
+    """`mmd` of many columns, over NumPy's matrix products. The target is at most 1.2."""
     return in_one_process("wide", cores, repeats, seed)
+
+
+@on_each_core_set
+def small(cores, repeats=50, seed=0):
+    """A default fit of 50 rows, over one `eigh` of 256 × 256. The target is at most 6."""
+    return in_one_process("small", cores, repeats, seed)
+
+
+@on_each_core_set
+def ranks_effects(cores, repeats=3, seed=0):
+    """With `rank=` over without it, for `mmd` and `hsic`. The target is at most 1."""
+    return in_one_process("effects", cores, repeats, seed, "our_ranks")
+
+
+@on_each_core_set
+def ranks_designs(cores, repeats=3, seed=0):
+    """With `rank=` over without it, for weighted effects and rankings. The target is at most 1."""
+    return in_one_process("designs", cores, repeats, seed, "our_ranks")
+
+
+@on_each_core_set
+def ranks_fits(cores, repeats=3, seed=0):
+    """With `rank=` over without it, for `embed` and the operators. The target is at most 1."""
+    return in_one_process("fits", cores, repeats, seed, "our_ranks")
+
+
+@on_each_core_set
+def ranks_tests(cores, repeats=3, seed=0):
+    """With `rank=` over without it, for tests with a given kernel. The target is at most 1."""
+    return in_one_process("tests", cores, repeats, seed, "our_ranks")
 
 
 @on_each_core_set
@@ -181,10 +209,10 @@ def gradient(cores, repeats=1, seed=0):
 
 @on_each_core_set
 def release(cores, repeats=3, seed=0):
-    """Against version 0.1. The tests have 1,000 rows a side and 999 permutations."""
+    """Over version 0.2. The target is at most 1.1. The tests have 1,000 rows a side."""
     run = partial(peers.call, cores=cores, repeats=repeats, seed=seed)
-    ours, old = (run(f"{version}_seconds")["value"] for version in ("our", "release"))
-    return [over(work, "version 0.1", ours[work], old[work], cores, repeats) for work in ours]
+    ours, old = (run("our_seconds", release=version)["value"] for version in (None, "0.2"))
+    return [over(work, "version 0.2", ours[work], old[work], cores, repeats) for work in ours]
 
 
 def scaling(repeats=1, seed=0):
@@ -233,5 +261,6 @@ if __name__ == "__main__":
     CORE_COUNTS = known.cores
     # An installed package has its bytecode, as JAX does.
     compileall.compile_dir(peers.HERE.parent / "bayeskme", quiet=1)
-    own = [sums, wide, start, gradient, transfers, release, scaling]
+    ranks = [ranks_effects, ranks_designs, ranks_fits, ranks_tests]
+    own = [sums, wide, small, *ranks, start, gradient, transfers, release, scaling]
     main("speed", [*own, mmd, tests, embed, power, dask])

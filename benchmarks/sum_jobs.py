@@ -31,9 +31,9 @@ def numpy_values(x, y, weights):
     return result
 
 
-def _timed(jobs_at, repeats, rows=ROWS, warm_rows=WARM_ROWS):
-    in_turns(jobs_at(warm_rows), 1)
-    return in_turns(jobs_at(rows), repeats)
+def _timed(jobs_at, repeats):
+    in_turns(jobs_at(WARM_ROWS), 1)
+    return in_turns(jobs_at(ROWS), repeats)
 
 
 def algebra(rng, repeats):
@@ -97,27 +97,27 @@ def kernels(rng, repeats):
 
 
 def wide(rng, repeats):
-    X, Y = rng.normal(size=(2, 5000, 768))
-    table = rng.normal(size=(5000, 20)) @ rng.normal(size=(20, 1000))
-    table += 3 * rng.normal(size=table.shape)
+    X, Y = rng.normal(size=(2, 4000, 1024))
+    jobs = {
+        "default kernel": lambda: bk.mmd(X, Y),
+        "one bandwidth": lambda: bk.mmd(X, Y, kernel=bk.kernels.Gaussian(2048**0.5)),
+        # NumPy computes only half of a matrix times its own transpose.
+        "products": lambda: (X @ Y.T, X @ X.T, Y @ Y.T),
+    }
+    in_turns(jobs, 1)
+    seconds = in_turns(jobs, repeats)
+    work, products = "mmd, 4,000 rows a side of 1,024 columns", seconds.pop("products")
+    other = "its three matrix products"
+    return [(f"{work}, {name}", other, own, products) for name, own in seconds.items()]
 
-    def jobs_at(rows):
-        x, y = X[:rows], Y[:rows]
-        return {
-            "given": lambda: bk.mmd(x, y, kernel=bk.kernels.Gaussian(1536**0.5)),
-            "default": lambda: bk.mmd(x, y),
-            # NumPy computes only half of a matrix times its own transpose.
-            "products": lambda: (x @ x.T, y @ y.T, x @ y.T),
-        }
 
-    seconds = _timed(jobs_at, repeats, 5000, 3000)
-    fits = in_turns({"exact": lambda: bk.embed(table), "low": lambda: bk.embed(table, rank=256)}, 1)
-    work, products = "mmd, 5,000 rows a side of 768 columns", "its three matrix products"
-    return [
-        (work, products, seconds["given"], seconds["products"]),
-        (f"{work}, default kernel", products, seconds["default"], seconds["products"]),
-        ("embed, 5,000 rows of 1,000 columns, rank=256", "exact", fits["low"], fits["exact"]),
-    ]
+def small(rng, repeats):
+    X, square = rng.normal(size=(50, 10)), rng.normal(size=(256, 256))
+    matrix = square @ square.T
+    jobs = {"fit": lambda: bk.embed(X), "eigh": lambda: np.linalg.eigh(matrix)}
+    in_turns(jobs, 1)
+    seconds = in_turns(jobs, repeats)
+    return [("default fit of 50 rows", "one eigh of 256 × 256", seconds["fit"], seconds["eigh"])]
 
 
 def transfers(rng, rows):
