@@ -86,7 +86,7 @@ CASES = FIRST_CASES | {
     "gaps": (lambda: bk.embed(GAPPY[:8], missing="keep"), lambda p: [*p(GAPPY), p.radius()]),
     "process": (lambda: bk.embed(X[:8], estimator=bk.GaussianProcess()), of_posterior),
     "drawn": (lambda: bk.Posterior.from_draws(X[:4], np.eye(4), kernel=KERNEL), of_posterior),
-    "sketched": (lambda: bk.embed(LONG.round(2), kernel=KERNEL, rank=8), of_posterior),
+    "sketched": (lambda: bk.embed(np.tile(LONG.round(2), 5), kernel=KERNEL, rank=8), of_posterior),
     "member": (lambda: fitted_groups()[1], of_posterior),
     "witness": (lambda: bk.mmd(X, Y).witness, lambda w: [*w(Y), *np.ravel(w.interval(Y))]),
     "rule": (lambda: conditional().at(0.3), of_posterior),

@@ -114,6 +114,7 @@ def test_by_column_follows_the_clusters(rng):
 
 
 @pytest.mark.parametrize("rank", [6, 40])
+@pytest.mark.usefixtures("low_rank_path")
 def test_low_rank_hsic_agrees_with_the_exact_one_and_counts_its_error(rank, rng):
     X = rng.normal(size=(2100, 3))
     Y = np.sin(2 * X[:, :2]) + 0.5 * rng.normal(size=(2100, 2))
@@ -123,6 +124,7 @@ def test_low_rank_hsic_agrees_with_the_exact_one_and_counts_its_error(rank, rng)
     assert rough.normalized == pytest.approx(exact.normalized, rel=0.1 if rank == 6 else 0.01)
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_low_rank_mmd_takes_weights_and_designs(rng):
     X, Y = rng.normal(size=(2, 1200, 2))
     options = {"weights": (rng.lognormal(0, 0.5, 1200), None), "block_length": 7}

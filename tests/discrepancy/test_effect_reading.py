@@ -46,6 +46,7 @@ def test_a_linear_kernel_ignores_a_large_offset(rng):
         assert_allclose(far.summary(), near.summary(), rtol=1e-4)
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_mostly_zero_rows_have_the_same_effect_at_low_rank(rng):
     X, Y = (rng.lognormal(size=(4000, 2)) * (rng.random((4000, 2)) < [p, 0.1]) for p in (0.1, 0.3))
     exact = bk.mmd(X, Y)
@@ -111,6 +112,7 @@ def test_top_rows_finds_a_cluster_and_a_lone_outlier_under_their_index(rng, tmp_
     assert_allclose(top["speed"], Y.loc[top.index, "speed"])
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_top_rows_of_a_sketch_asks_for_the_rows(rng):
     X, Y = rng.normal(size=(2, 3000, 2))
     Y[1234] += 12

@@ -55,6 +55,7 @@ def test_the_paired_error_is_the_real_one_and_beats_separate_intervals(rng):
     )
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_low_rank_agrees_with_the_exact_ranking(rng):
     target, near, far = rng.normal([[[0]], [[0.5]], [[0.6]]], size=(3, 1500, 2))
     exact, rough = (

@@ -120,6 +120,7 @@ def test_a_distribution_can_be_herded():
     assert_allclose([rows.mean(), rows.std()], [3, 1], atol=0.08)
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_an_offset_changes_no_difference_under_the_linear_kernel(rng):
     X, Y = rng.normal([[[0, 0]], [[1, 0]]], size=(2, 3000, 2))
     options = {"kernel": bk.kernels.Linear(), "estimator": "empirical"}

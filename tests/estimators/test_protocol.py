@@ -49,6 +49,7 @@ def call(request, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("parent", [bk.Empirical, bk.EmpiricalBayes])
+@pytest.mark.usefixtures("low_rank_path")
 def test_an_empty_subclass_behaves_as_its_parent(call, parent):
     class Empty(parent):
         pass

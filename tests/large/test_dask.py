@@ -41,6 +41,7 @@ def test_a_cluster_gives_the_same_results_even_if_a_worker_dies(tmp_path):
     assert marker.exists()
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_frames_are_matched_by_name_and_empty_partitions_are_skipped(penguins):
     table = penguins.sample(3000, replace=True, random_state=0).reset_index(drop=True)
     table["bill_depth_mm"] += np.linspace(0, 1, 3000)

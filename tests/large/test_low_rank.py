@@ -31,6 +31,7 @@ def test_single_precision_is_close_and_ends_with_its_call(rng):
     assert 0 < abs(single - exact) < 1e-6 and bk.mmd(X, Y, kernel=KERNEL).unbiased == exact
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_a_low_rank_effect_is_near_the_exact_one(rng, tmp_path):
     X, Y = rng.normal(size=(3000, 3)), rng.normal(0.1, size=(2500, 3))
     exact, found = bk.mmd(X, Y, kernel=KERNEL), bk.mmd(X, Y, kernel=KERNEL, rank=128)

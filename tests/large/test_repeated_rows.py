@@ -69,6 +69,7 @@ def test_the_zeros_of_a_mostly_zero_column_are_counted(on_dask, rng, tmp_path):
         assert (X[index] == rows).all()
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_a_low_rank_effect_on_tied_rows_is_the_exact_one(rng):
     X, Y = (rng.lognormal(size=6000) * (rng.random(6000) < share) for share in (0.3, 0.4))
     exact, found = (bk.mmd(X, Y, kernel=Gaussian(1.0), rank=rank) for rank in (None, 64))

@@ -96,6 +96,7 @@ def test_the_ball_includes_the_approximation():
     assert (upper - lower) / 2 == pytest.approx(1.645 * np.sqrt(0.5 / 1024), rel=0.25)
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_every_estimator_has_a_low_rank_path(estimator):
     rows, exact = ROWS[:3000, :2], plain(ROWS[:3000, :2], kernel=KERNEL)
     found = bk.embed(rows, kernel=KERNEL, estimator=estimator, rank=64)
@@ -104,6 +105,7 @@ def test_every_estimator_has_a_low_rank_path(estimator):
 
 
 @pytest.mark.parametrize("kernel", [Linear(), Matern(3.0) + Gaussian(1.0).on(0)], ids=repr)
+@pytest.mark.usefixtures("low_rank_path")
 def test_weights_and_other_kernels_at_low_rank(kernel):
     options = {"kernel": kernel, "weights": np.exp(ROWS[:, 0] / 2)}
     found = plain(ROWS, rank=64, **options)
@@ -127,6 +129,7 @@ def test_misuse_is_refused(X):
             call()
 
 
+@pytest.mark.usefixtures("low_rank_path")
 def test_an_estimator_with_its_own_draws_gives_its_mean_at_low_rank(rng):
     class Bootstrap:
         def fit(self, X, kernel, *, weights, seed):

@@ -17,7 +17,8 @@ from bayeskme.discrepancy.samples import read_paired_rows, read_two_samples
 from bayeskme.embedding.sketch import Sketch
 from bayeskme.errors import InputError
 from bayeskme.estimators.base import Estimator
-from bayeskme.estimators.sketching import rank_for
+from bayeskme.estimators.sketching import rank_for, rank_for_differences
+from bayeskme.gram import costs
 from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.evaluation_options import kernel_work
 from bayeskme.kernels.variable import Variable
@@ -91,7 +92,13 @@ def mmd(
     design = {"strata": strata, "clusters": clusters, "block_length": block_length}
     given = [name for name, value in ({"weights": weights} | design).items() if value is not None]
     is_sketch = isinstance(X, Sketch) or isinstance(Y, Sketch)
-    options = options.at_rank(options.rank if is_sketch else rank_for([X, Y], options.rank))
+    if is_sketch:
+        rank = options.rank
+    elif options.fits_on_its_own:
+        rank = rank_for([X, Y], options.rank)
+    else:
+        rank = rank_for_differences([X, Y], kernel, options.rank, by_folds=bool(given))
+    options = options.at_rank(rank)
     if given and (is_sketch or is_dask(X) or is_dask(Y)):
         raise InputError(
             f"{given[0]} needs the rows in memory, but X or Y is a sketch or a Dask collection. "
@@ -144,7 +151,8 @@ def hsic(
         within strata, averaged over them.
     rank : int, optional
         Projects each kernel on this many landmarks, so that the time is linear in the rows. What
-        that misses is estimated from subsamples, and the interval includes the error.
+        that misses is estimated from subsamples, and the interval includes the error. Rows
+        that are too few to gain from it take the exact path.
     clusters, block_length, missing, dtype, seed, progress
         As in `bk.mmd`.
 
@@ -166,5 +174,10 @@ def hsic(
         first, second, weights=weights, strata=strata, clusters=clusters, block_length=block_length
     )
     kernel_x, kernel_y = fitted_kernel(first, pairs.x), fitted_kernel(second, pairs.y)
-    options = options.at_rank(rank_for([pairs.x.values], options.rank))
-    return measure_dependence(pairs, kernel_x, kernel_y, options)
+    rank = rank_for([pairs.x.values], options.rank)
+    if rank is not None and not options.fits_on_its_own:
+        columns = len(pairs.x.columns), len(pairs.y.columns)
+        by_folds = pairs.weights is not None or pairs.design.is_restricted
+        found = costs.of_dependence(len(pairs.x), columns, rank, by_folds=by_folds)
+        rank = None if found.favour_exact(kernel_x, kernel_y) else rank
+    return measure_dependence(pairs, kernel_x, kernel_y, options.at_rank(rank))
