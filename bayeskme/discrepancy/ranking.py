@@ -17,7 +17,7 @@ from bayeskme.discrepancy.ranking_result import Ranking
 from bayeskme.embedding.sketch import Sketch
 from bayeskme.embedding.sketch_average import sketch_average
 from bayeskme.errors import InputError
-from bayeskme.estimators.sketching import rank_for, survey_for
+from bayeskme.estimators.sketching import rank_for_differences, survey_for
 from bayeskme.gram.matrices import bind
 from bayeskme.gram.nystrom import check_rank
 from bayeskme.kernels.base import Kernel
@@ -90,7 +90,7 @@ def rank_samples(
         )
     data = {"target": target} | {f"samples[{name!r}]": rows for name, rows in samples.items()}
     has_sketch = any(isinstance(rows, Sketch) for rows in data.values())
-    rank = rank if has_sketch else rank_for(list(data.values()), rank)
+    rank = rank if has_sketch else rank_for_differences(list(data.values()), kernel, rank)
     with kernel_work("rank_samples", progress):
         if has_sketch or rank is not None:
             compared = _compare_sketches(data, kernel, missing, rank, seed)

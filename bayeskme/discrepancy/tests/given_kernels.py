@@ -13,12 +13,15 @@ from bayeskme.discrepancy.tests.findings import Findings
 from bayeskme.discrepancy.tests.shuffling import Permuted, Shuffles
 from bayeskme.discrepancy.tests.weighted import flipped_hsic
 from bayeskme.estimators.sketching import survey_for
+from bayeskme.gram import costs
 from bayeskme.gram.matrices import LowRankGram, bind
 from bayeskme.gram.nystrom import Nystrom
 from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.variable import Variable
 
 Kernels = tuple[Kernel, ...]
+
+_DEFAULT_BANDWIDTHS = 4
 
 
 def compare_samples(
@@ -57,6 +60,11 @@ def relate_pairs(
 ) -> tuple[Kernels, Kernels, Findings]:
     """A variable that is given no kernel gets the default one at four bandwidths."""
     x, y = pairs.x, pairs.y
+    if rank is not None and pairs.weights is None:
+        most = max(_DEFAULT_BANDWIDTHS, len(given_x), len(given_y))
+        in_bins = not pairs.design.is_restricted
+        expected = costs.of_reordering(len(x), rank, most, shuffles.arrangements, in_bins=in_bins)
+        rank = None if expected.favour_exact(*given_x, *given_y) else rank
     if rank is None and pairs.weights is None:
         shuffling.check_exact_hsic(len(x), 1, shuffles)
     kernels_x = tested_kernels(Variable(None, None, "X", "kernel_x"), given_x, x)
