@@ -21,6 +21,7 @@ from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.embedding.posterior import Posterior
 from bayeskme.embedding.uncertainty import with_wilson
 from bayeskme.errors import InputError, warn
+from bayeskme.gram import costs
 from bayeskme.gram.matrices import bind
 from bayeskme.gram.nystrom import check_rank, kernel_note
 from bayeskme.gram.pca import principal_components
@@ -359,6 +360,8 @@ def conditional(
     inputs = Variable(X, kernel_x, "X", "kernel_x", missing)
     outputs = Variable(Y, kernel_y, "Y", "kernel_y", missing)
     x, y, shares = read_pairs(inputs, outputs, weights)
+    if rank is not None and costs.of_operator(len(x), rank, is_tuned=True).favour_exact():
+        rank = None
     check_size(len(x), "X", rank)
     if len(x) < FEWEST_ROWS:
         raise InputError(

@@ -19,6 +19,7 @@ from bayeskme.embedding.problem import Problem
 from bayeskme.errors import InputError
 from bayeskme.estimators.base import Estimator, EstimatorBase
 from bayeskme.estimators.named import read_estimator
+from bayeskme.gram import costs
 from bayeskme.gram.matrices import TiledGram, bind
 from bayeskme.gram.nystrom import check_rank, kernel_note
 from bayeskme.kernels.base import Kernel
@@ -152,7 +153,8 @@ def covariance(
     else:
         second = first
     x, y, shares = read_pairs(first, second, weights)
-    rank = None if rank is None or len(x) <= rank else rank
+    if rank is not None and costs.of_operator(len(x), rank, is_tuned=False).favour_exact():
+        rank = None
     if rank is not None or not estimator.is_plain:
         check_size(len(x), "X", rank)
     gram_x = bind(first.choose_kernel(x), x)

@@ -179,6 +179,7 @@ def test_misuse_is_named(X, Y, rng):
 
 @pytest.mark.parametrize("offset", [1e5, 1.7e9])
 @pytest.mark.parametrize("rank", [None, 5])
+@pytest.mark.usefixtures("low_rank_path")
 def test_an_offset_changes_no_centred_operator_under_linear_kernels(X, Y, offset, rank):
     def measures(shift):
         C = bk.covariance(X + shift, Y + shift, rank=rank, **LINEAR)
