@@ -28,7 +28,7 @@ def share_error(share, repeats):
 
 
 def cells(repeats=200, seed=0, ratios=EFFECTS):
-    """The 90% interval's coverage, and the estimate's squared error over two others'."""
+    """The 90% interval's coverage, of zero too, and the squared error over two other estimates'."""
     rng, rows = np.random.default_rng(seed), []
     for name, population in known_effects.populations(rng).items():
         for ratio in ratios:
@@ -40,8 +40,7 @@ def cells(repeats=200, seed=0, ratios=EFFECTS):
             (ours, plugin, unbiased), (lower, upper) = (values.T[:3] - truth) ** 2, values.T[3:]
             row = {"measure": population.measure, "population": name, "effect": ratio}
             row["over_noise"] = truth / noise
-            row["coverage"] = np.mean((lower <= truth) & (truth <= upper)) if ratio else np.nan
-            row["median_lower"] = np.median(lower) / noise
+            row["coverage"] = np.mean((lower <= truth) & (truth <= upper))
             row["over_plugin"], row["over_plugin_se"] = ratio_with_error(ours, plugin)
             row["over_unbiased"], row["over_unbiased_se"] = ratio_with_error(ours, unbiased)
             rows.append(row | {"repeats": repeats})
@@ -53,9 +52,9 @@ def worst(repeats=None, seed=0):
     table = pd.read_csv(Path(__file__).parent / "results" / "effects_cells.csv")
     summary = table.groupby(["measure", "effect"]).agg(
         populations=("population", "size"),
+        mean_coverage=("coverage", "mean"),
         least_coverage=("coverage", "min"),
         greatest_coverage=("coverage", "max"),
-        median_lower_end=("median_lower", "max"),
         error_over_plugin=("over_plugin", "max"),
         error_over_unbiased=("over_unbiased", "max"),
     )

@@ -106,6 +106,18 @@ def our_seconds(repeats, seed):
     return release_jobs.seconds(int(repeats), int(seed))
 
 
+def our_estimates(suite, repeats, seed):
+    import draws
+
+    return draws.estimates(str(suite), int(repeats), int(seed))
+
+
+def our_resolution(family, repeats, seed):
+    import resolution
+
+    return resolution.figures(str(family), int(repeats), int(seed))
+
+
 def our_scaling(rows, paired):
     import bayeskme as bk
 

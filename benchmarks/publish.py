@@ -19,6 +19,7 @@ RISK_COLUMNS = {
     "ratio": "risk ratio",
     "ratio_se": "±",
     "worst": "worst cell's",
+    "at_rows": "error at rows",
     "ball": "ball covers",
     "ball_least": "ball, worst cell",
     "pointwise": "interval covers",
@@ -177,7 +178,15 @@ def speed():
     ).reset_index()
 
 
+def posterior(part):
+    """The estimate's figures, or those of its uncertainty."""
+    table = pd.concat(read(f"draws_{suite}") for suite in ("held_out", "tuned_on"))
+    return table.set_index(["tables", "bandwidth"]).iloc[:, part].reset_index()
+
+
 TABLES = {
+    "posterior_mean": lambda: posterior(slice(5)),
+    "posterior_spread": lambda: posterior(slice(5, None)),
     "headline": headline,
     "standard": lambda: over_cells("standard"),
     "real_tables": lambda: side_by_side("skewed", "held_out"),

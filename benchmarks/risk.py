@@ -61,14 +61,16 @@ class Altered:
 
 @dataclass
 class Patched:
-    """The default estimator, while one name in `bayeskme.bands` has another value."""
+    """The default estimator, while one name in the library has another value."""
 
     name: str
     value: object
 
     def fit(self, X, kernel, *, weights, seed):
-        with mock.patch(f"bayeskme.bands.{self.name}", self.value):
-            return bk.EmpiricalBayes().fit(X, kernel, weights=weights, seed=seed)
+        with mock.patch(f"bayeskme.{self.name}", self.value):
+            post = bk.EmpiricalBayes().fit(X, kernel, weights=weights, seed=seed)
+            post.radius()  # The draws behind all intervals are made on first use.
+        return post
 
 
 ABLATIONS = {
@@ -79,15 +81,14 @@ ABLATIONS = {
     "the centre alone": CentreAlone(),
     "one band": bk.EmpiricalBayes(band_ratio=float("inf")),
     "the centre taken as fixed": bk.EmpiricalBayes(noise="in_sample"),
-    "no limit on shrinking": bk.EmpiricalBayes(limit=False),
-    "no last rescaling": bk.EmpiricalBayes(rescale=False),
-    "the spread not sized by the risk": Patched("references.external.SPREAD_CORRECTION", (1, 1)),
     "no Student tails": Altered(
         lambda post: {"report": replace(post.report, effective_rows=np.inf)}
     ),
-    "no bias in the intervals": Altered(lambda post: {"bias": 0.0}),
-    "a bias that does not fade": Altered(lambda post: {"bias_level": 1e-100}),
-    "no bias in the ball": Altered(lambda post: {"bias_norm": 0.0}),
+    "no error in the height": Altered(lambda post: {"risk": 0.0}),
+    "a height shaped like the estimate": Altered(lambda post: {"height_shape": None}),
+    "a height that is not skewed": Patched("embedding.draws.HEIGHT_SHAPE", 100.0),
+    "no limit on the height's norm": Patched("embedding.draws.MOST_HEIGHT_VARIANCE", 1e12),
+    "a spread that gives up nothing": Patched("embedding.draws.LEAST_SPREAD", 1.0),
 }
 
 
@@ -103,7 +104,7 @@ def suites():
     ablated = {name: (standard | skewed)[name] for name in ablated}
     gappy = populations.with_gaps(real | {name: skewed[name] for name in ("colleges", "articles")})
     default_kernel = {"kernel": None, "bandwidths": {"median": 1.0}}
-    trusting = Patched("model.similarity_out_of_sample", lambda problem: 1.0)
+    trusting = Patched("bands.model.similarity_out_of_sample", lambda problem: 1.0)
     own_rivals = rivals | {"no allowance for the kernel": trusting}
     own_call = default_kernel | {"kernel_from": "sample", "yardsticks": True}
     return {
@@ -111,7 +112,7 @@ def suites():
         "skewed": (skewed, with_gaussian, {"repeats": 20, "yardsticks": True}),
         "held_out": (populations.held_out(), rivals, {"repeats": 20, "yardsticks": True}),
         "own_call": (real | skewed, own_rivals, {"repeats": 24} | own_call),
-        "own_call_held_out": (populations.held_out(), rivals, {"repeats": 24} | own_call),
+        "own_call_held_out": (populations.held_out(), own_rivals, {"repeats": 40} | own_call),
         "gaps": (gappy, default, {"repeats": 24, "missing": "keep"} | default_kernel),
         "hard": (populations.hard(), default, {"repeats": 30, "n": [10, 40, 200]}),
         "ablation": (ablated, ABLATIONS, {"repeats": 20, "n": 20}),

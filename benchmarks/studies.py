@@ -91,6 +91,7 @@ def over_cells(table):
                 "ratio_se": mean * np.linalg.norm(cells["ratio_se"] / cells["ratio"]) / len(cells),
                 "worst": cells["ratio"].max(),
                 "worst_less_2se": (cells["ratio"] - 2 * cells["ratio_se"]).max(),
+                "at_rows": np.exp(np.log(cells["pointwise_ratio"]).mean()),
                 "ball": cells["ball_coverage"].mean(),
                 "ball_least": cells["ball_coverage"].min(),
                 "pointwise": cells["pointwise_coverage"].mean(),

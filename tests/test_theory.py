@@ -78,10 +78,8 @@ def test_each_estimator_stays_as_near_the_plain_average_as_the_proof_says(rng, n
         assert 0 < moved(bk.JamesStein(rule=rule)) <= kappa * noise
     assert 0 < moved(bk.RKME(penalty=1.0)) <= 1 / (4 * n)
     bands = bk.embed(rows, kernel=kernel).shrinkage
-    unscaled = moved(bk.EmpiricalBayes(rescale=False))
-    assert unscaled == pytest.approx((1 - bands["factor"]) ** 2 @ bands["energy"], rel=1e-5)
-    assert unscaled <= bands["dof"] @ bands["noise"] / 4
-    assert np.sqrt(moved("empirical_bayes")) <= 2 * np.sqrt(unscaled) + np.sqrt(noise)
+    expected = (1 - bands["factor"]) ** 2 @ bands["energy"]
+    assert moved("empirical_bayes") == pytest.approx(expected, rel=1e-5)
 
 
 def test_the_risk_falls_as_one_over_n_around_a_wrong_reference(rng):

@@ -30,11 +30,8 @@ ANCHORS = 256
 
 # The noise.
 
-JACKKNIFE_FOLDS = 40
+JACKKNIFE_FOLDS = 20
 """The centre is refitted without each fold, to see how much of the noise it follows."""
-
-LARGE_TABLE_CELLS = 50_000
-"""A table of more cells than this gets half the folds, since the refits then take the most time."""
 
 ROWS_PROBED = 256
 """How many rows measure the degrees of freedom."""

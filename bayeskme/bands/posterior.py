@@ -73,7 +73,7 @@ class Inference(NamedTuple):
     draws: dict[str, np.ndarray]
     sampler: dict[str, np.ndarray]
     method: str
-    model: FittedModel
+    model: FittedModel | None
 
     def report(
         self,

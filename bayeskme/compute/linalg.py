@@ -24,7 +24,8 @@ def is_for_accelerator(rows: int) -> bool:
 
 def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not is_for_accelerator(len(matrix)):
-        return np.linalg.eigh(matrix)
+        values, vectors = np.linalg.eigh(matrix)
+        return values, vectors
     with devices.float64():
         return jax.device_get(jnp.linalg.eigh(jax.device_put(matrix)))
 

@@ -98,7 +98,7 @@ class Component(Record):
         else:
             draw = np.arange(size)
             location = np.searchsorted(np.cumsum(shares)[:-1], (draw + 0.5) / size)
-        uniform = points(draw[-1] + 1, width + (0 if has_symmetric_root else rank), seed)
+        uniform = points(int(draw[-1]) + 1, width + (0 if has_symmetric_root else rank), seed)
         own = uniform[:, -width:][:, np.argsort(column_order)]
         normal = _standard_normal(own)
         unit = np.sqrt(self.variance)

@@ -26,17 +26,14 @@ from bayeskme.embedding.spread import Deviations
 HEIGHT_IN_RISKS = 1.6
 """The deviation of u·h at a typical row, over the risk."""
 
-HEIGHT_SHAPE = 0.16
+HEIGHT_SHAPE = 0.22
 """u is a centred Gamma variable of this shape: the truth can be far higher, but not far lower."""
 
 MOST_HEIGHT_VARIANCE = 10.0
 """A limit on E‖u·h‖² over the risk. Among many columns, a broad function has a huge norm."""
 
-HEIGHT_OVERLAP = 0.5
-"""δ has the whole risk already, so it gives up this share of E‖u·h‖²..."""
-
 LEAST_SPREAD = 0.4
-"""...but keeps this share of its own variance."""
+"""δ gives up the share of the risk that E‖u·h‖² takes, but keeps this much of its variance."""
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, which mixes bits well
 
@@ -54,7 +51,7 @@ class Height(NamedTuple):
             return cls(np.zeros(len(shape)))
         most = np.sqrt(MOST_HEIGHT_VARIANCE * risk) / np.sqrt(squared_norm)
         size = HEIGHT_IN_RISKS * risk / max(mean, HEIGHT_IN_RISKS * risk / most)
-        left = max(1 - HEIGHT_OVERLAP * MOST_HEIGHT_VARIANCE * (size / most) ** 2, LEAST_SPREAD)
+        left = max(1 - MOST_HEIGHT_VARIANCE * (size / most) ** 2, LEAST_SPREAD)
         return cls(size * shape, float(np.sqrt(left)))
 
 

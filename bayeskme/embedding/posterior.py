@@ -468,7 +468,7 @@ class Posterior(Estimate):
         if not (self.mass_before_shrinkage() or 0) > 0:
             return np.full(len(rows), -np.inf)
         data = self.atoms.rows.take(slice(None, None, 1 + len(self.atoms.rows) // _ROWS_FOR_SIGN))
-        is_positive = (bind(self.kernel, data).at(rows.values) >= 0).all(axis=1)
+        is_positive = (bind(self.kernel, data).at(rows) >= 0).all(axis=1)
         return np.where(is_positive, 0, -np.inf)
 
     def _values(self, deviations: Deviations, rows: Sample) -> np.ndarray:

@@ -16,6 +16,7 @@ from bayeskme.errors import warn
 
 _MOST_THRESHOLDS = 512
 _ROUNDING = 1e-9
+_FEW_EVENTS = 5
 
 Ends = tuple[np.ndarray, np.ndarray]
 
@@ -118,11 +119,12 @@ def with_wilson(means: AtomMeans, estimate: np.ndarray, ends: Ends, rows: Any, p
     """Ends that were read from the data's spread, made possible, and honest about rare events.
 
     An event that was never seen shows no spread, and one that was seldom seen shows too little. So
-    the end of a rate's interval that faces ½ is at least as far out as Wilson's for so many `rows`.
+    the end of such a rate that faces ½ is at least as far out as Wilson's for so many `rows`.
     """
     least, most = wilson(estimate, rows, prob)
-    lower = np.where(means.is_rate & (estimate > 0.5), np.minimum(ends[0], least), ends[0])
-    upper = np.where(means.is_rate & (estimate < 0.5), np.maximum(ends[1], most), ends[1])
+    is_rare = means.is_rate & (np.minimum(estimate, 1 - estimate) * rows < _FEW_EVENTS)
+    lower = np.where(is_rare & (estimate > 0.5), np.minimum(ends[0], least), ends[0])
+    upper = np.where(is_rare & (estimate < 0.5), np.maximum(ends[1], most), ends[1])
     return np.clip(lower, *means.possible_range()), np.clip(upper, *means.possible_range())
 
 

@@ -15,7 +15,7 @@ given the regression's own means and category shares.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -38,7 +38,7 @@ _NEIGHBOURS = 2.0 ** np.arange(2, 12)
 _PROBES, _FEWEST_PROBES, _MOST_ENTRIES = 400, 64, 2**20
 _BIN_WIDTHS = (2.0, 0.5, 0.125)  # in median residuals, so that both coarse and fine shape count
 _DISTINCT = 0.95  # A column with this share of distinct values, and fractions, lies on no grid.
-_MOST_REWEIGHTED = 0.5  # Beyond this share, moving the values distorts them less.
+_MOST_REWEIGHTED = 0.25  # More would narrow the distribution, so the values move instead.
 _ALIKE = 1e-3  # Predictions nearer than this share of the features' variance are never strange.
 _SWEEPS = 4
 _NEGLIGIBLE = 1e-12
@@ -71,6 +71,16 @@ class Numbers(NamedTuple):
         origin, is_known = self.held[len(self.held) // 2], ~np.isnan(self.values)
         totals, shares = predict(np.c_[np.where(is_known, self.values - origin, 0), is_known]).T
         return origin + np.divide(totals, shares, out=np.zeros(len(totals)), where=shares > 0)
+
+    @property
+    def rounding(self) -> float:
+        """A difference in a mean that is too small to act on."""
+        lower, upper = self.held[[len(self.held) // 4, -1 - len(self.held) // 4]]
+        return max(_NEGLIGIBLE * abs(upper - lower), 8 * np.spacing(abs(upper)))
+
+    def is_off(self, offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Which of m distributions give their `offsets`, (m, n), a mean other than zero."""
+        return np.abs(_mean_of(offsets, weights)) > self.rounding
 
     def possible(self, values: np.ndarray) -> np.ndarray:
         """Within the column's range, or for a continuous one, on its side of zero."""
@@ -207,46 +217,57 @@ class Analogues(NamedTuple):
         step = max(1, _MOST_ENTRIES // len(self.weights))
         return (slice(start, start + step) for start in range(0, count, step))
 
-    def predicted(self, coefficients: np.ndarray) -> Predicted:
-        """For the predictions whose β are these rows, (m, n), each of which sums to one."""
-        outputs, moved, unknown = self.outputs, {}, np.zeros((len(coefficients), 1))
+    def predicted(self, coefficients: np.ndarray, unknown: Any = 0.0) -> Predicted:
+        """For the predictions whose β are these rows, (m, n), each of which sums to one.
+
+        Far from the data, at least the share `unknown`, (m,), goes to all rows as they are.
+        """
+        outputs, moved, unknown = self.outputs, {}, np.reshape(unknown, (-1, 1))
         if self.resolution is None:
             weights = np.array([onto_simplex(each) for each in coefficients])
         else:
             places = coefficients @ outputs.features
             nearness = _Nearness.of(self, places)
-            unknown = nearness.unknown(places - self.weights @ outputs.features)
+            offsets = places - self.weights @ outputs.features
+            unknown = np.maximum(unknown, nearness.unknown(offsets))
             weights = nearness.weights(self.resolution.neighbours)
             weights += unknown * (self.weights - weights)
-        means = [column.possible(column.mean(coefficients.dot)) for column in outputs.numbers]
-        for column, mean in zip(outputs.numbers, means, strict=True):
-            if self.resolution is not None and column.j in self.resolution.move:
-                values = mean[:, None] + self.residuals[column.j]
-                moved[column.j] = column.placed(values + unknown * (column.values - values))
-
+        columns = [(c, c.possible(c.mean(coefficients.dot))[:, None]) for c in outputs.numbers]
         shares = [np.maximum(coefficients @ _indicators(each), 0) for each in outputs.labels]
-        reweighted = [
-            (column, mean)
-            for column, mean in zip(outputs.numbers, means, strict=True)
-            if not (column.is_continuous and column.j in moved)
-        ]
-        # Matching one column upsets the others a little, so several take turns.
-        for _ in range(_SWEEPS if len(shares) + len(reweighted) > 1 else 1):
-            for column, mean in reweighted:
-                values = moved.get(column.j, column.values)
-                weights = _with_mean(weights, values - mean[:, None], self.weights, column)
+
+        def raked(weights: np.ndarray) -> np.ndarray:
             for levels, wanted in zip(outputs.labels, shares, strict=True):
                 weights = _with_shares(weights, levels, wanted, self.weights)
-        for column, mean in zip(outputs.numbers, means, strict=True):
+            return weights
+
+        # A column that stays in place has its mean mended by a little reweighting, if that will do.
+        weights, move = raked(weights), self.resolution.move if self.resolution else frozenset()
+        for column, mean in columns:
+            if column.can_move and column.j not in move:
+                weights = _with_mean(weights, column.values - mean, column, _MOST_REWEIGHTED)
+        for column, mean in columns:
+            residuals = self.residuals[column.j] if column.j in move else column.values - mean
+            if column.j in move or (column.can_move and column.is_off(residuals, weights).any()):
+                values = mean + _about_zero(residuals, weights)
+                share = unknown * (column.j in move)
+                moved[column.j] = column.placed(values + share * (column.values - values))
+
+        # What is left is matched exactly. One column upsets the others, so they take turns.
+        on_grid = [(column, mean) for column, mean in columns if not column.is_continuous]
+        for _ in range(_SWEEPS if len(shares) + len(on_grid) > 1 else 1):
+            for column, mean in on_grid:
+                offsets = moved.get(column.j, column.values) - mean
+                weights = _with_mean(weights, offsets, column, 1.0, self.weights)
+            weights = raked(weights)
+        for column, mean in columns:
             values = np.broadcast_to(moved.get(column.j, column.values), weights.shape)
-            is_off = np.abs(_mean_of(values - mean[:, None], weights)) > _rounding(column)
-            if column.is_continuous and is_off.any():
-                moved[column.j] = column.recentred(values, weights, mean)
+            if column.is_continuous and column.is_off(values - mean, weights).any():
+                moved[column.j] = column.recentred(values, weights, mean[:, 0])
         return Predicted(outputs.rows, weights, moved)
 
-    def points(self, coefficients: np.ndarray) -> tuple[Sample, np.ndarray]:
+    def points(self, coefficients: np.ndarray, unknown: float = 0.0) -> tuple[Sample, np.ndarray]:
         """The distribution of one prediction, as rows and their probabilities."""
-        return self.predicted(coefficients[None] / coefficients.sum()).points()[1:]
+        return self.predicted(coefficients[None] / coefficients.sum(), unknown).points()[1:]
 
 
 class _Nearness(NamedTuple):
@@ -274,7 +295,7 @@ class _Nearness(NamedTuple):
         return cls(distances, own, np.take_along_axis(distances, order, 1), reach)
 
     def unknown(self, offsets: np.ndarray) -> np.ndarray:
-        """The share, (m, 1), that goes to all rows as they are, given `offsets` from their mean.
+        """The unknown share, (m, 1), of predictions with these `offsets` from the outputs' mean.
 
         Far from the data a prediction returns to that mean, which no row's own prediction is like.
         """
@@ -331,7 +352,7 @@ def _binned(
     deviations = np.abs(seen - np.median(seen))
     typical = np.median(deviations) or deviations.mean()
     # Finer than its grid, a column's own values would seem sharper than its residuals.
-    least = _rounding(column) if column.is_continuous else np.median(np.diff(column.held))
+    least = column.rounding if column.is_continuous else np.median(np.diff(column.held))
     widths = np.maximum(typical * np.array(_BIN_WIDTHS), least)
     return [
         [np.unique(np.round(values / width), return_inverse=True)[1] for width in widths]
@@ -348,24 +369,43 @@ def _brier(weights: np.ndarray, binnings: list[np.ndarray], probes: np.ndarray) 
     return total
 
 
-def _with_mean(
-    weights: np.ndarray, offsets: np.ndarray, everywhere: np.ndarray, column: Numbers
-) -> np.ndarray:
-    """Weights under which `offsets`, (m, n), have mean zero: some go to the rows on the far side.
+def _about_zero(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Residuals with a mean of zero under each row of `weights`, and the same mean square.
 
-    If no analogue is there, all training rows serve, except in a column that can be moved instead.
+    A mean that is left in them is the regression's bias there, which the spread must allow for.
+    """
+    unit = np.nanmax(np.abs(residuals)) or 1.0
+    scaled = np.broadcast_to(residuals / unit, weights.shape)
+    centred = scaled - _mean_of(scaled, weights)[:, None]
+    variance, square = _mean_of(centred**2, weights), _mean_of(scaled**2, weights)
+    stretch = np.divide(
+        square, variance, out=np.ones(len(square)), where=variance > _NEGLIGIBLE * square
+    )
+    return unit * np.sqrt(stretch)[:, None] * centred
+
+
+def _with_mean(
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    column: Numbers,
+    most: float,
+    everywhere: np.ndarray | None = None,
+) -> np.ndarray:
+    """Weights under which `offsets`, (m, n), have mean zero: a share goes to rows on the far side.
+
+    That share is at `most` this. If no analogue is there, the weights `everywhere` may serve.
     """
     is_known, offsets = ~np.isnan(offsets), np.nan_to_num(offsets)
     excess = (weights * offsets).sum(axis=1, keepdims=True)
     is_beyond = is_known & (offsets * excess <= 0)
     beyond = weights * is_beyond
-    if not column.is_continuous:
+    if everywhere is not None:
         beyond = np.where(beyond.any(axis=1, keepdims=True), beyond, everywhere * is_beyond)
     beyond = _normalised(beyond)
     span = excess - (beyond * offsets).sum(axis=1, keepdims=True)
-    is_needed = (np.abs(excess) > _rounding(column)) & beyond.any(axis=1, keepdims=True)
+    is_needed = (np.abs(excess) > column.rounding) & beyond.any(axis=1, keepdims=True)
     share = np.divide(excess, span, out=np.zeros(excess.shape), where=is_needed)
-    share = np.minimum(share, _MOST_REWEIGHTED if column.is_continuous else 1)
+    share = np.minimum(share, most)
     return (1 - share) * weights + share * beyond
 
 
@@ -394,9 +434,3 @@ def _mean_of(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if np.isnan(values).any():
         values, weights = np.nan_to_num(values), _normalised(weights * ~np.isnan(values))
     return np.einsum("mn,mn->m", values, weights)
-
-
-def _rounding(column: Numbers) -> float:
-    """A difference in a mean that is too small to act on."""
-    lower, upper = column.held[[len(column.held) // 4, -1 - len(column.held) // 4]]
-    return _NEGLIGIBLE * abs(upper - lower)

@@ -147,7 +147,7 @@ class Conditional(Result):
         6.0
         """
         draws = self._draws_at(read_row(row, "row", self.x, self.kernel_x.hints), "row")
-        answers = self._predictive.at(draws.coefficients)
+        answers = self._predictive.at(draws.coefficients, draws.unknown)
         return RulePosterior.on(self._space_y, draws, "a conditional", answers)
 
     def expect(self, x: Any, f: Callable[[Any], Any] | None = None) -> Any:
@@ -278,7 +278,7 @@ class Conditional(Result):
             if is_linear:
                 estimates.append(origin + centred.average(coefficients))
             else:
-                estimates.append(self._predictive.means(coefficients, f, means))
+                estimates.append(self._predictive.means(query, f, means))
             sizes.append(1 / (coefficients**2).sum(axis=1, keepdims=True))
             if means.known is not None:
                 least_known = min(least_known, (coefficients @ means.known).min())

@@ -1,7 +1,9 @@
 """A regression with its analogues: the output's distribution, at a row or under a prior."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import scipy.sparse
@@ -13,8 +15,9 @@ from bayeskme.embedding.embedding import Embedding
 from bayeskme.embedding.estimate import Fitted
 from bayeskme.embedding.expectation import AtomMeans, Function, plain_atom_means
 from bayeskme.embedding.implied import Answers
-from bayeskme.operators.analogues import Analogues, Outputs
-from bayeskme.operators.regression import Regression
+from bayeskme.operators.analogues import Analogues, Outputs, Predicted
+from bayeskme.operators.error_model import unknown_share
+from bayeskme.operators.regression import Query, Regression
 
 _PRIOR_ROWS = 2048
 _MIXED_ROWS = 8192
@@ -43,15 +46,16 @@ class Predictive:
             lambda values: values - ridge.held_out_residuals(values),
         )
 
-    def at(self, coefficients: np.ndarray) -> Answers:
-        """For the prediction at one row, whose β these are."""
-        return Answers(lambda: self.analogues.points(coefficients), self.outputs.keeps_means)
+    def at(self, coefficients: np.ndarray, unknown: float) -> Answers:
+        """For the prediction at one row, with this β and this `unknown_share`."""
+        return Answers(
+            lambda: self.analogues.points(coefficients, unknown), self.outputs.keeps_means
+        )
 
-    def means(self, coefficients: np.ndarray, f: Function | None, means: AtomMeans) -> np.ndarray:
-        """E f, (m, q), for predictions whose β are these rows. `means` has f at the outputs."""
+    def means(self, query: Query, f: Function | None, means: AtomMeans) -> np.ndarray:
+        """E f at each row of the query, (m, q). `means` has f at the training outputs."""
         origin, found = means.values[0], []
-        for chunk in self.analogues.chunks(len(coefficients)):
-            predicted = self.analogues.predicted(coefficients[chunk])
+        for predicted in self._predicted(query):
             own, weights = means, predicted.weights
             if predicted.moved:
                 numbers, rows, chances = predicted.points()
@@ -102,16 +106,15 @@ class Predictive:
     def pairs(self, prior: Embedding) -> tuple[Sample, Sample, np.ndarray]:
         """Inputs from `prior`, an output for each, and the pairs' probabilities."""
         inputs, shares = self._rows_of(prior)
-        analogues, ridge = self.analogues, self.regression.ridge
         # Too many pairs are thinned to evenly spread ones, with the rows in order of size.
         is_whole = len(inputs) * len(self.outputs.rows) <= 4 * _MIXED_ROWS
         marks = np.arange(_MIXED_ROWS) + 0.5
         owners = np.searchsorted(np.cumsum(shares)[:-1], marks / _MIXED_ROWS)
         order = self._order
-        numbers, values, weights = [], [], []
-        for chunk in analogues.chunks(len(inputs)):
-            similarities = self.regression.gram.at(inputs.values[chunk]).T
-            found = analogues.predicted(ridge.coefficients(similarities).T)
+        start, numbers, values, weights = 0, [], [], []
+        for found in chain.from_iterable(map(self._predicted, self.regression.queries(inputs))):
+            chunk = slice(start, start + len(found.weights))
+            start = chunk.stop
             if is_whole:
                 own, rows, chances = found.points()
                 chances = chances * shares[chunk][own]
@@ -129,6 +132,12 @@ class Predictive:
             weights.append(chances)
         outputs = self.outputs.rows.with_values(np.concatenate(values))
         return inputs.take(np.concatenate(numbers)), outputs, np.concatenate(weights)
+
+    def _predicted(self, query: Query) -> Iterator[Predicted]:
+        unknown = unknown_share(query.remoteness)
+        for chunk in self.analogues.chunks(len(unknown)):
+            coefficients = self.regression.ridge.coefficients(query.similarities[:, chunk])
+            yield self.analogues.predicted(coefficients.T, unknown[chunk])
 
     def _side_by_side(self, prior: Embedding) -> tuple[Sample, np.ndarray]:
         x, y, weights = self.pairs(prior)

@@ -166,7 +166,7 @@ def bayes_rule(
         matched=reversal.matched,
         response=reversal.response,
     )
-    answers = reverse._predictive.at(draws.coefficients)
+    answers = reverse._predictive.at(draws.coefficients, draws.unknown)
     return RulePosterior.on(reverse._space_y, draws, "Bayes' rule", answers)
 
 

@@ -34,8 +34,8 @@ def present_ablation(cells, page):
         ]
         page.fact(f"one-band-{bandwidth}", ratios["one band"], ".3f")
         page.fact(f"all-bands-{bandwidth}", ratios["default"], ".3f")
-        without_bias = means.loc["no bias in the intervals", "pointwise_coverage"]
-        page.fact(f"no-bias-{bandwidth}", without_bias)
+        without_height = means.loc["no error in the height", "pointwise_coverage"]
+        page.fact(f"no-height-{bandwidth}", without_height)
     page.table("ablation", pd.concat(columns, axis=1))
     page.fact("ablation-repeats", cells["repeats"].iloc[0], "d")
 

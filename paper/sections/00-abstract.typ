@@ -10,6 +10,6 @@
   against #fact("power-best-rival") for the best of five rivals. Learnt from many small groups, it
   finds #fact("screen-found") of the changed ones at a false discovery rate of 0.1, where a loop of
   tests finds #fact("screen-loop"). The levels of the test and of the screen's p-values are proved. The
-  intervals are calibrated by corrections that are no part of the posterior; we ablate each, and show
+  intervals are checked by simulation; we ablate each part of the model, and show
   where the method loses.
 ])

@@ -24,30 +24,24 @@ The slope $p = 0$ gives James–Stein's single factor, and $p = 1$ gives RKME's 
 $N_b$ and its degrees of freedom $nu_b$. The noise is the covariance between $P_b hat(mu)$ and
 $P_b (hat(mu) - mu_0)$, from a jackknife that refits the centre without each fold. We take $E_b$ to
 be Gamma with shape $nu_b \/ 2$ and mean $N_b (1 + s_b)$. This matches two moments; it is an
-approximation, and not the exact likelihood. _Empirical Bayes_ uses the mode of $(a, p)$, and _full
-Bayes_ samples them with the No-U-Turn sampler (NUTS).
+approximation, and not the exact likelihood. _Empirical Bayes_ sums the posterior of $(a, p)$ on a
+grid, and _full Bayes_ samples it with the No-U-Turn sampler (NUTS). The estimate is the posterior mean:
+$m$ with each $f_b$ at its own mean.
 
-*Three corrections to the estimate.* Stein's effect needs several dimensions (@inadmissible), so each
-factor is kept at or above $1 - nu_b N_b \/ (4 E_b)$. A fitted centre carries noise that no band removes,
-so $m$ is multiplied by the $c in [1\/2, 1]$ of least estimated risk,
-$c = (chevron.l m, hat(mu) chevron.r - hat(Delta) + sum_b (1 - f_b) N_b) \/ norm(m)^2$. And if the
-kernel measures $d > 2$ columns in the sample's own deviations, new rows are farther apart than the
-sample's are. For $n <= 200$, $m$ is then multiplied by $exp(-(1 - 2 \/ d)(n + 1) \/ (2 n (n - 3)))$,
-whose factor $1 - 2 \/ d$ is empirical. After these, $m$ is no longer a posterior mean.
+*A kernel from the sample.* If the kernel measures $d > 2$ columns in the sample's own deviations, new
+rows are farther apart than the sample's are. For $n <= 200$ we then take the sample to show $mu \/ c$, with
+$c = exp(-(1 - 2 \/ d)(n + 1) \/ (2 n (n - 3)))$, whose factor $1 - 2 \/ d$ is empirical.
 
-*Uncertainty.* A draw is $m + t delta + u g$. The deviation $delta$ keeps the sample's jackknife noise in
+*Uncertainty.* A draw is $m + t delta + u h$, whose mean is $m$. Intervals and the ball are its quantiles.
+The deviation $delta$ keeps the sample's jackknife noise in
 proportion to $f_b$ and the centre's in proportion to $1 - f_b$, and adds the prior's remaining variance,
-$f_b (1 - f_b) N_b$, with $f_b$ drawn from its posterior. That much follows from the model. The rest is
-calibration:
+$f_b (1 - f_b) N_b$, with $f_b$ drawn from its posterior. $t$ is a Student scale with $n - 1$ degrees of
+freedom.
 
-- Around a fitted centre, the variance of $delta$ is scaled, by 1/3 to 2, to match the estimated risk.
-- $t$ is a Student scale with $n - 1$ degrees of freedom.
-- Shrinkage lowers the estimate where the data lie. $g$ is the multiple of $m$ that makes up the bias
-  seen at held-out rows, and $u$ is exponential with mean 1.25.
-- For a pointwise interval, the bias is instead level wherever $abs(m)$ is above a tenth of its lower
-  quartile, and fades in proportion below that. Then $u$ is normal around one, and the interval is
-  extended to hold $m$.
-- For the ball, $t = 1$, and the allowance for bias adds $norm(g)^2$ to $norm(delta)^2$, or half of it
-  around a centre that was not fitted.
-
-We judge these intervals by their coverage, and claim no exact Bayesian meaning for them.
+The last term is an error in the embedding's height. At a new row, an estimate falls short by
+$chevron.l mu - m, mu chevron.r$ on average, whose posterior mean is the risk $R = EE norm(mu - m)^2$. But
+$delta$ is made of features that, under a narrow kernel, vanish at a new row. So $h$ is the embedding of the fitted
+Gaussian with four times its covariance, and $u$ is a centred Gamma variable of shape 0.22. The deviation of
+$u h$ at a typical row is $1.6 R$, up to $EE norm(u h)^2 = 10 R$, and the variance of $delta$ gives up the share
+$EE norm(u h)^2 \/ R$, down to 0.4. The data do not update $u$. Its constants were chosen by
+simulation, so we judge the intervals by their coverage.

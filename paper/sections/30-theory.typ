@@ -79,28 +79,19 @@ proportional to the eigenvalue: the slope $p = 1$ of @model.
   to the identity, and $mu_0$, $P_b$ and $f_b in [0, 1]$ may all depend on the sample. Suppose that
   $1 - f_b <= kappa N_b \/ E_b$ for a constant $kappa$, and that $EE sum_b N_b <= A \/ n$. Then
   $ (EE norm(m - mu)^2)^(1\/2) <= (sqrt(tr C) + sqrt(kappa A)) \/ sqrt(n). $
-  The rescaled $c m$ of @model obeys the same bound, doubled. RKME obeys it with $EE lambda \/ 4$ in
+  RKME obeys it with $EE lambda \/ 4$ in
   the place of $kappa A$.
 ] <rate>
 
 #proof[
   By orthogonality, $norm(m - hat(mu))^2 = sum_b (1 - f_b)^2 E_b <= sum_b (1 - f_b) E_b <= kappa sum_b N_b$.
-  Minkowski's inequality adds the root of its mean to $sqrt(Delta)$. For the rescaling, the formula for
-  $c$ gives $(1 - c) norm(m)^2 <= norm(m) norm(m - hat(mu)) + hat(Delta)$. Hence
-  $(1 - c) norm(m) <= norm(m - hat(mu)) + min(norm(m), hat(Delta) \/ norm(m))$, and that minimum is at
-  most $sqrt(hat(Delta))$, whose mean square is $Delta$. For RKME, let $u_j$ be the coordinates of
+  Minkowski's inequality adds the root of its mean to $sqrt(Delta)$. For RKME, let $u_j$ be the coordinates of
   $bold(1) \/ n$ in the eigenbasis of $K$. Then
   $norm(m - hat(mu))^2 = sum_j u_j^2 d_j lambda^2 \/ (d_j + lambda)^2 <= lambda \/ (4 n)$, because
   $(d_j + lambda)^2 >= 4 d_j lambda$ and $sum_j u_j^2 = 1 \/ n$.
 ]
 
 James–Stein and B-KMSE meet the conditions with one band, $kappa = 1$ and $A = tr C$, and R-KMSE with
-$kappa = 2$. For the band model, the limit on shrinking is the first condition, with
-$kappa = max_b nu_b \/ 4$, and the $nu_b$ are capped. The second holds if the jackknife variance of the
-centre is of order $1 \/ n$ in the mean. That is so for a fixed centre, and we assume it for a fitted
-one. Nothing requires the reference to be right. We have not proved that leave-one-out keeps RKME's
-$EE lambda$ bounded. The allowance for a kernel from the sample moves $m$ by $O(1 \/ n)$ more.
-
-*This is a rate, and no useful constant.* The cap is $nu_b <= 500$, so with $A = tr C$ the bound allows
-about 150 times the plain average's risk, and 600 times after the rescaling. It shows only that a wrong
-reference cannot spoil the rate. @losses measures what it does cost.
+$kappa = 2$. Nothing requires the reference to be right. We have not proved that leave-one-out keeps RKME's
+$EE lambda$ bounded, nor that the band model's posterior mean meets the first condition. @losses measures
+how far it moves from the plain average, and what a wrong reference costs.

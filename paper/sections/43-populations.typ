@@ -5,7 +5,7 @@
 A real table is standardised, and sampled with replacement at $n = 10$ and $40$. The whole table is
 the population, so the loss is again exact. The _standard_ suite has four synthetic families and five
 tables from scikit-learn. The _skewed_ one has six tables of counts, zeros and long tails from R
-packages. *The method's constants were tuned on these two suites.* The six tables of the _held-out_
+packages. *The method's constants were tuned on these two suites, and on six more such tables.* The eight tables of the _held-out_
 suite played no part in that.
 
 @tab-rivals gives the risks. James–Stein toward our fitted centre has most of our gain, with
@@ -18,7 +18,7 @@ Those rows use the population's kernel, which no user has. The last two rows are
 make, whose kernel comes from the sample. It has #fact("own_call-median-ratio") of the plain
 average's risk, against James–Stein's #fact("own_call-median-james_stein"). On the held-out tables the two are
 #fact("own_call_held_out-median-ratio") and #fact("own_call_held_out-median-james_stein"). A kernel in the sample's own
-units flatters that sample, which favours any shrinking toward zero. Without the third correction of
+units flatters that sample, which favours any shrinking toward zero. Without the allowance of
 @model, our first figure would be #fact("own-call-without").
 
 #results("rivals")[

@@ -6,8 +6,8 @@
 GP is fitted to the plain average's values at the data, and under Lebesgue measure its norm in $cal(H)$
 is poorly controlled. It was not made for that loss, so the table also has the squared error at single
 rows. There its ratios are #fact("gp-median-pointwise") and #fact("gp-narrow-pointwise"), and ours are
-#fact("ours-median-pointwise") and #fact("ours-narrow-pointwise"). _A gain in the norm is not a gain at
-the data:_ shrinking lowers the estimate exactly where the rows lie.
+#fact("ours-median-pointwise") and #fact("ours-narrow-pointwise"). _A gain in the norm need not be a gain at
+the data:_ shrinking toward zero lowers the estimate exactly where the rows lie.
 
 #results("regularisers")[
   Squared error over the plain average's, in the norm and at rows outside the sample, on the five
@@ -21,9 +21,8 @@ variants see the same samples. The centre matters most for risk. One band has th
 #fact("one-band-median") and #fact("one-band-narrow"), against #fact("all-bands-median") and
 #fact("all-bands-narrow") for several, so the bands buy little risk. They make the model hold
 James–Stein and RKME as special cases, and they show at which scales the data leave the centre. For
-coverage, refitting the centre matters most, and then the bias: without it the narrow intervals cover
-#fact("no-bias-narrow"). The other corrections move coverage or width by a few percent. The limit on
-shrinking does nothing here; it is there for the populations of @losses, and for @rate.
+coverage, refitting the centre matters most, and then the error in the height: without it the narrow
+intervals cover #fact("no-height-narrow").
 
 Full Bayes has the ratios #fact("bayes-median") and #fact("bayes-narrow"), where empirical Bayes has
 #fact("empirical_bayes-median") and #fact("empirical_bayes-narrow") on the same samples. Of its
@@ -46,8 +45,7 @@ errors in #fact("losses-clear"), and more than James–Stein in #fact("losses-to
 (@tab-losses). A low effective dimension, where @inadmissible offers nothing, is not the whole cause:
 it exceeds two in #fact("losses-above-two") of the losing cells. There the centre is wrong, and so there
 is little to gain, while the factors are still estimated with noise. On these populations
-$norm(m - hat(mu))^2$ averages at most #fact("largest-move") times the plain average's risk, far
-below what @rate allows.
+$norm(m - hat(mu))^2$ averages at most #fact("largest-move") times the plain average's risk.
 
 #results("losses")[
   The cells in which empirical Bayes did worst: risk ratios with standard errors over

@@ -27,7 +27,7 @@ The distance between two posteriors is a poor posterior for MMD, since the noise
 We infer the squared effect $theta$ itself. The plug-in value is modelled as
 $(sqrt(theta) + sqrt(lambda) z)^2 + R$, where $z$ is standard normal, $lambda$ is the noise's variance
 along the effect, and $R$ is a Gamma variable for the noise across it. The prior on $sqrt(theta)$ is
-flat. The same serves HSIC. Over #fact("effects-cells") cells, the 90% interval covers
+flat, with an atom at zero. The same serves HSIC. Over #fact("effects-cells") cells, the 90% interval covers
 #fact("effects-least-coverage") to #fact("effects-most-coverage"), and most for small effects.
 
 The prior gives no better point estimate. Ours is the unbiased statistic, cut off at zero. Its squared
@@ -40,7 +40,8 @@ A conditional embedding, the sum rule and Bayes' rule each give a weighted sum o
 features. A draw of its error adds three parts: the rows' leave-one-out residuals with normal
 multipliers; normal multiples of two estimates of the ridge's bias; and the prior's own draws, carried
 through the rule to first order. This is an error model, and no exact posterior. @tab-rules checks it
-against quadrature. The library's graphical models are built on these rules, and report no
+against quadrature. Masses and quantiles come from the training rows with the most similar predictions,
+moved by the difference in their means, since the signed weights would blur them. The library's graphical models are built on these rules, and report no
 uncertainty. Its spectral hidden Markov model is adapted from that of Song and colleagues (2010), and is
 not their algorithm step for step.
 

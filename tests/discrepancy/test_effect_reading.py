@@ -55,7 +55,7 @@ def test_mostly_zero_rows_have_the_same_effect_at_low_rank(rng):
     assert rough.largest_column == (0, pytest.approx(exact.largest_column[1], rel=0.4))
 
 
-@pytest.mark.parametrize("option", [{"band_ratio": 2}, {"rescale": False}, {"noise": "in_sample"}])
+@pytest.mark.parametrize("option", [{"band_ratio": 2}, {"noise": "in_sample"}])
 def test_options_that_an_effect_would_ignore_are_refused(option, X):
     for call in (bk.mmd, bk.hsic):
         with pytest.raises(bk.InputError, match=f"sets {next(iter(option))}"):

@@ -13,11 +13,38 @@ def post(request, X):
     return bk.embed(X, kernel=Gaussian(0.7), estimator=bk.EmpiricalBayes(reference=request.param))
 
 
-def test_draws_add_the_bias_along_the_estimate(post, X):
-    values = post.sample_values(X[:4], num=4000)
-    expected = post(X[:4]) * (1 + 1.25 * post.bias / post.norm() ** 2)
-    assert (abs(values.mean(axis=0) - expected) < 4 * values.std(axis=0) / np.sqrt(4000)).all()
+def test_the_draws_mean_is_the_estimate(post, X):
+    values = post.sample_values(X[:4], num=20_000)
+    assert (abs(values.mean(axis=0) - post(X[:4])) < 4 * stats.sem(values)).all()
     assert len(np.unique(values)) == values.size
+
+
+@pytest.mark.parametrize("kind", ["empirical_bayes", "bayes", "sketch", "group", "witness"])
+def test_the_ball_and_the_intervals_are_quantiles_of_the_draws(kind, rng):
+    rows, kernel = rng.normal(size=(20, 3)), Gaussian(0.8)
+    made = {
+        "sketch": lambda: bk.embed(bk.Sketch(kernel, 8).update(rng.normal(size=(1500, 3)))),
+        "group": lambda: bk.embed_groups(rows, np.arange(20) % 4, kernel=kernel)[0],
+        "witness": lambda: bk.mmd(rows, rows[::2] + 1, kernel=kernel).witness,
+    }
+    post = made.get(kind, lambda: bk.embed(rows, kernel=kernel, estimator=kind))()
+    exported = post.to_arviz(at=rows[:5]).posterior
+    assert np.mean(exported["distance"].values <= post.radius()) == pytest.approx(0.9, abs=0.03)
+    values, (lower, upper) = post.sample_values(rows[:5], 8000), post.interval(rows[:5])
+    assert (abs(values.mean(axis=0) - post(rows[:5])) < 4 * stats.sem(values)).all()
+    assert_allclose(np.mean(values > upper, axis=0), 0.05, atol=0.02)
+    assert_allclose(np.mean(values < lower, axis=0)[lower != 0], 0.05, atol=0.02)
+
+
+def test_between_two_modes_the_interval_covers_and_is_never_negative(rng):
+    at, hits = np.array([0.0, 4.0]), []
+    truth = 0.3 * np.sqrt(2 * np.pi) * stats.norm.pdf(2, scale=np.hypot(0.3, 0.5))
+    for _ in range(40):
+        post = bk.embed(rng.choice([-2, 2], 30) + rng.normal(0, 0.5, 30), kernel=Gaussian(0.3))
+        lower, upper = post.interval(at)
+        assert lower.min() >= 0 and post.band(at)[0].min() >= 0
+        hits.append(lower[0] <= truth <= upper[0])
+    assert np.mean(hits) >= 0.8
 
 
 def test_arviz_holds_the_same_distribution_as_the_draws(post, X):
@@ -46,7 +73,7 @@ def test_intervals_nest_and_hold_the_estimate_at_any_prob(post, X):
     assert (upper > lower).all()
 
 
-def test_the_shift_fades_away_from_the_data(post):
+def test_the_interval_fades_away_from_the_data(post):
     assert_allclose(post.interval([[40.0, 40.0]]), 0, atol=1e-12)
 
 

@@ -106,12 +106,14 @@ def test_a_means_interval_is_students_but_for_the_long_tails_side(rng):
 @pytest.mark.parametrize(("n", "q"), [(20, 0.5), (200, 0.5), (200, 0.9), (20, 0.9)])
 def test_a_quantiles_interval_covers_by_the_binomial_distribution(n, q):
     lower, upper = bk.embed(np.arange(1.0, n + 1)).quantile_interval(q)
-    assert 0.86 < stats.binom.cdf(upper - 1, n, q) - stats.binom.cdf(lower - 1, n, q) < 0.93
+    assert 0.9 <= stats.binom.cdf(upper - 1, n, q) - stats.binom.cdf(lower - 1, n, q) < 0.96
 
 
-def test_too_few_rows_for_a_quantile_are_warned_of(X):
-    with pytest.warns(bk.BayesKMEWarning, match="too few .* 0.99 quantile"):
-        bk.embed(X).quantile_interval(0.99)
+def test_too_few_rows_for_a_quantile_leave_an_end_open():
+    assert bk.embed(np.arange(1.0, 16)).quantile_interval(0.99) == (14, np.inf)
+    days = pd.Series(pd.date_range("2020", periods=15))
+    lower, upper = bk.embed(days).quantile_interval(0.01)
+    assert pd.isna(lower) and upper == days[1]
 
 
 def test_quantiles_of_a_frame_are_those_of_pandas(penguins):

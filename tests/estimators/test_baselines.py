@@ -116,4 +116,5 @@ def test_the_gaussian_process_is_textbook_regression(X, rng, measure):
     deviation = np.sqrt(np.diag(0.7 * r(new, new) - gain @ (0.7 * r(X, new))))
     lower, upper = post.interval(new)
     assert_allclose(post(new), gain @ KERNEL(X).mean(axis=1), atol=1e-6)
-    assert_allclose(upper - lower, 2 * 1.645 * deviation, rtol=0.08)
+    assert_allclose(upper, np.maximum(post(new) + 1.645 * deviation, 0), rtol=0.08)
+    assert (abs(lower - np.maximum(post(new) - 1.645 * deviation, 0)) < 0.15 * deviation).all()

@@ -9,13 +9,12 @@ import numpyro.distributions as dist
 import pytest
 from numpy.testing import assert_allclose
 from scipy import signal, stats
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import bayeskme as bk
 from bayeskme.bands.chains import KeyedModel
 from bayeskme.bands.grid import LineGrid
 from bayeskme.bands.likelihood import Bands
-from bayeskme.bands.posterior import least_factor
 from bayeskme.kernels import Gaussian
 from bayeskme.report.convergence import convergence
 
@@ -32,9 +31,7 @@ def test_nuts_matches_the_grid_within_monte_carlo_error(rng, reference, level_sc
     post = bk.embed(X, kernel=Gaussian(1), estimator=bk.Bayes(reference=reference))
     bands, summary = bands_of(post, level_scale), post.summary()
     grid = LineGrid(bands)
-    values = np.column_stack(
-        [grid.level, grid.slope, grid.factors(grid.level, grid.slope, least_factor(bands))]
-    )
+    values = np.column_stack([grid.level, grid.slope, grid.factors(grid.level, grid.slope)])
     mean = grid.probability @ values
     error = summary["sd"] / np.sqrt(summary["ess_bulk"])
     assert (abs(summary["mean"] - mean) < 4 * error + 1e-4).all()
@@ -45,18 +42,18 @@ def test_nuts_matches_the_grid_within_monte_carlo_error(rng, reference, level_sc
     assert not summary["divergences"].any()
 
 
-def test_empirical_bayes_finds_the_maximum_of_scipys_densities(X):
-    post = bk.embed(X, kernel=Gaussian(0.5), estimator=bk.EmpiricalBayes(limit=False))
+def test_empirical_bayes_is_the_posterior_mean_under_scipys_densities(X):
+    post = bk.embed(X, kernel=Gaussian(0.5))
     eigenvalue, energy, noise, dof, _ = bands_of(post, 2.5)
     level, slope = (
-        a.reshape(-1, 1) for a in np.meshgrid(np.arange(-6, 4, 0.02), np.arange(0, 2, 0.01))
+        a.reshape(-1, 1) for a in np.meshgrid(np.arange(-12, 10, 0.05), np.arange(0.005, 2, 0.01))
     )
     ratio = np.exp(
         level + slope * (np.log(eigenvalue) - np.average(np.log(eigenvalue), weights=noise))
     )
     density = stats.gamma.logpdf(energy, dof / 2, scale=2 * noise * (1 + ratio) / dof).sum(axis=1)
     density += (stats.norm.logpdf(level, 0, 2.5) + stats.halfnorm.logpdf(slope))[:, 0]
-    assert_allclose(post.shrinkage["factor"], (ratio / (1 + ratio))[np.argmax(density)], atol=0.01)
+    assert_allclose(post.shrinkage["factor"], softmax(density) @ (ratio / (1 + ratio)), atol=1e-3)
 
 
 def test_later_fits_compile_nothing(compilations, rng):
@@ -78,6 +75,17 @@ def test_a_custom_prior_is_sampled_and_exported(X):
     assert float(post.to_arviz().posterior["own"].mean()) == pytest.approx(6, abs=0.01)
     scores = bk.compare(X[:6], estimators={"mine": estimator, "default": "bayes"}).scores
     assert not np.allclose(scores["mine"], scores["default"], atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_users_prior_is_never_overruled(rng):
+    def trusting(bands):
+        return numpyro.sample("level", dist.Normal(-20.0, 0.01))
+
+    two_modes = rng.choice([-3.0, 3.0], (20, 3)) + rng.normal(0, 0.3, (20, 3))
+    post = bk.embed(two_modes, estimator=bk.Bayes(prior=trusting))
+    assert post.shrinkage["factor"].max() < 1e-8 and post.distance(post.centre) < 1e-6
+    assert_allclose(post.to_arviz(prior=True).prior["factor"], expit(-20), rtol=0.1)
 
 
 @pytest.mark.slow

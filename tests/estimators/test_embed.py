@@ -104,8 +104,6 @@ def test_an_estimator_must_return_an_embedding(X):
         (bk.JamesStein, "target", [1, 2]),
         (bk.EmpiricalBayes, "reference", "normal"),
         (bk.EmpiricalBayes, "band_ratio", 1),
-        (bk.EmpiricalBayes, "limit", "False"),
-        (bk.Bayes, "rescale", 0),
         (bk.Bayes, "chains", 0),
         (bk.Bayes, "prior", 3),
         (bk.Bayes, "target_accept", 90),

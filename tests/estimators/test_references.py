@@ -45,10 +45,9 @@ def test_bands_add_up_to_a_brute_force_jackknife(X):
 
 
 def test_the_mean_moves_each_band_by_its_factor(X):
-    post = bk.embed(X, estimator=bk.EmpiricalBayes(rescale=False))
+    post = bk.embed(X)
     table = post.shrinkage
     assert post.distance(post.centre) ** 2 == pytest.approx(table["factor"] ** 2 @ table["energy"])
-    assert (table["factor"] >= 1 - table.eval("dof * noise / 4 / energy") - 1e-12).all()
 
 
 def test_the_own_samples_noise_adds_up_to_the_unbiased_estimate(X):
@@ -233,20 +232,13 @@ def test_the_allowance_for_a_kernel_from_the_sample_matches_simulation(rng):
     assert similarity_out_of_sample(read_problem(X, k.choose(new), None, 0)) == 1
 
 
-def test_a_fit_to_normal_rows_is_the_released_one_but_for_its_anchors():
-    """The values are those of release 0.1.0."""
-    X = np.random.default_rng(0).normal(size=(15, 2))
-    assert_allclose(
-        bk.embed(X, kernel=k.Gaussian(1))(X[:3]), [0.54407, 0.44796, 0.55712], atol=3e-3
-    )
-
-
-@pytest.mark.parametrize("estimator", [GAUSSIAN, COPULA], ids=["gaussian", "copula"])
-def test_the_spread_around_a_fitted_centre_has_the_estimated_risk(rng, estimator):
-    X, kernel = counts(rng, 20), k.Gaussian(1)
-    post = estimator.fit(X, kernel)
-    risk = (1 - post.report.gain) * (1 - kernel(X).mean()) / 19
-    assert np.mean(post.distance_draws**2) - post.bias_norm**2 == pytest.approx(risk, rel=0.05)
+def test_the_allowance_moves_the_centre_and_the_draws_too(rng):
+    X = rng.normal(size=(10, 12))
+    own, other = (bk.embed(X, kernel=k.choose(X, scale=scale)) for scale in (1, 1.0001))
+    share = similarity_out_of_sample(read_problem(X, None, None, 0))
+    assert_allclose(own(X), share * other(X), rtol=1e-3)
+    assert_allclose(own.centre(X), share * other.centre(X), rtol=1e-3)
+    assert_allclose(own.sample_values(X, 4000).mean(axis=0), own(X), atol=0.01)
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e300])

@@ -1,15 +1,11 @@
-"""Recording the release's answers, and comparing with them."""
+"""Comparing with the answers that release 0.1 gave from its own files and pickles."""
 
 import json
-import os
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-
-import bayeskme as bk
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "released"
 ROUNDING = 1e-5
@@ -17,12 +13,9 @@ MONTE_CARLO = 0.15
 # Differences of kernel values, which are of order one, can be rounding and nothing else.
 _NEGLIGIBLE = 1e-7
 
-_CHANGED = [
-    pattern
-    for path in sorted((Path(__file__).parent / "changed").glob("*.txt"))
-    for line in path.read_text(encoding="utf-8").splitlines()
-    if (pattern := line.partition("#")[0].strip())
-]
+
+# These come from today's posterior or analogues, so they need only be of the recorded size.
+METHOD = 0.6
 
 
 class Within(NamedTuple):
@@ -32,24 +25,11 @@ class Within(NamedTuple):
     tolerance: float = MONTE_CARLO
 
 
-def is_recording():
-    if not os.environ.get("BAYESKME_RECORD"):
-        return False
-    checkout = Path(__file__).parents[2]
-    is_release = bk.__version__ == "0.1.0" and checkout not in Path(bk.__file__).parents
-    assert is_release, "Record with a checkout of release 0.1.0 on PYTHONPATH, and python -P."
-    return True
-
-
 def check(kind, area, case, answers, tolerance=ROUNDING):
     """Compare a dict of answers with the recorded ones, and report all that differ."""
     path = FOLDER / f"{area}.json"
-    recorded = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    recorded = json.loads(path.read_text(encoding="utf-8"))
     given = dict(_flatten(f"{kind}/{area}/{case}", answers, tolerance))
-    if is_recording():
-        recorded = {name: _to_json(value) for name, (value, _) in given.items()} | recorded
-        lines = (f"{json.dumps(name)}: {json.dumps(recorded[name])}" for name in sorted(recorded))
-        path.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
     names = [name for name in recorded if name.startswith(f"{kind}/{area}/{case}/")]
     assert names, f"No answer is recorded for {kind}/{area}/{case}."
     faults = [f"{name}: {fault}" for name in names if (fault := _fault(name, given, recorded))]
@@ -85,11 +65,8 @@ def _fault(name, given, recorded):
     if name not in given:
         return "is no longer given"
     (values, tolerance), expected = given[name], recorded[name]
-    is_changed = any(fnmatchcase(name, pattern) for pattern in _CHANGED)
     if values.dtype.kind != "f":
-        is_right = is_changed or values.tolist() == expected
-    elif is_changed:
-        is_right = None in expected or not np.isnan(values).any()
+        is_right = values.tolist() == expected
     else:
         numbers = np.array(expected, dtype=float)
         largest = np.abs(numbers[np.isfinite(numbers)]).max(initial=0)

@@ -4,8 +4,8 @@ import numpy as np
 
 import bayeskme as bk
 
-from .answers import Within
-from .inputs import AT, AT_PAIRS, PAIRED, SEEN, Y
+from .answers import METHOD, Within
+from .inputs import AT, PAIRED, SEEN, Y
 
 
 def embedding(result, at=AT, with_kernel=True):
@@ -16,30 +16,11 @@ def embedding(result, at=AT, with_kernel=True):
         answers |= {
             "centre": result.centre(at),
             "shrinkage": result.shrinkage,
-            "interval": Within(result.interval(at)),
-            "band": Within(result.band(at, prob=0.8)),
-            "radius": Within(result.radius()),
+            "interval": Within(result.interval(at), METHOD),
+            "band": Within(result.band(at, prob=0.8), METHOD),
+            "radius": Within(result.radius(), METHOD),
         }
     return answers
-
-
-def posterior_in_full(result):
-    def first_squared(rows):
-        return np.asarray(rows)[:, 0] ** 2
-
-    points, weights = result.to_points()
-    draws = [draw(AT) for draw in result.draws(200)]
-    return embedding(result) | {
-        "expect": Within(result.expect(), 1e-3),
-        "expect_f": Within(result.expect(first_squared), 0.02),
-        "expect_interval": Within(result.expect_interval(first_squared)),
-        "herd": result.herd(3),
-        "to_points": Within(bk.Embedding.from_points(points, weights, kernel=result.kernel)(AT)),
-        "draws": Within(np.mean(draws, axis=0)),
-        "summary": Within(result.summary()[["mean"]]),
-        "columns": list(map(str, result.columns.items())),
-        "arviz": sorted(result.to_arviz(at=AT).posterior.data_vars),
-    }
 
 
 def approximate_embedding(result):
@@ -58,16 +39,6 @@ def approximate_embedding(result):
 def sketch(result):
     plain = bk.embed(result.update(Y), estimator="empirical")
     return {"rows": result.rows, "updated": approximate_embedding(plain)}
-
-
-def comparison(result):
-    return {"scores": np.asarray(result.scores), "table": result.table}
-
-
-def study(result):
-    table = result.table.drop(columns="seconds").head(5)  # Later yardsticks come after these.
-    exact = ["risk", "risk_se", "ratio", "wins"]
-    return {"table": table[exact], "rest": Within(table.drop(columns=exact), 0.35)}
 
 
 def groups(result, labels=(0, 5), at=AT):
@@ -90,10 +61,6 @@ def permutation_test(result):
         "table": result.table,
         "kernel_error": result.kernel_error,
     }
-
-
-def approximate_test(result):
-    return {"statistic": Within(result.statistic), "pvalue": result.pvalue, "exact": result.exact}
 
 
 def effect(result, at=AT):
@@ -119,19 +86,6 @@ def effect_and_columns(result, at=AT):
     return effect(result, at) | {"by_column": result.by_column()}
 
 
-def dependence(result):
-    return effect(result, AT_PAIRS)
-
-
-def approximate_effect(result):
-    return {
-        "estimate": Within(result.estimate, 0.05),
-        "unbiased": Within(result.unbiased, 0.05),
-        "interval": Within(result.interval()),
-        "witness": Within(result.witness(AT)),
-    }
-
-
 def operator(result, at=PAIRED[:4]):
     function = bk.Embedding.from_points(AT[:2], kernel=result.kernel_x)
     image = result @ function
@@ -145,16 +99,12 @@ def operator(result, at=PAIRED[:4]):
     }
 
 
-def covariance(result, at=PAIRED[:4]):
-    return operator(result, at) | {"radius": Within(result.radius())}
-
-
 def conditional(result, at=AT):
     return {
         "penalty": result.penalty,
         "kernel_x": result.kernel_x(at),
         "expect": result.expect(at),
-        "expect_f": result.expect(at, np.square),
+        "expect_f": Within(result.expect(at, np.square)),
         "interval": result.interval(at),
         "at": result.at(at[:1])(PAIRED[:4]),
     }
@@ -175,26 +125,9 @@ def tracker(model):
     }
 
 
-def hidden_markov(model):
-    return {
-        "settings": [model.rank, model.window],
-        "predict": belief(model.predict(SEEN[:6])[-1]),
-        "forecast": belief(model.forecast(SEEN, steps=2)[-1]),
-    }
-
-
 def network(model, gappy):
     return {
         "edges": [str(sorted(edge)) for edge in model.edges],
         "infer": model.infer({"colour": "red"})["mass"].expect(),
         "impute": model.impute(gappy),
-    }
-
-
-def agent(model):
-    moved = model.update(model.prior, action=1, observation=1.5)
-    return {
-        "update": belief(moved),
-        "action_values": Within(model.action_values(moved), 0.02),
-        "act": model.act(moved),
     }

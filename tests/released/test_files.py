@@ -7,7 +7,7 @@ import pytest
 
 import bayeskme as bk
 
-from .answers import FOLDER, check, is_recording
+from .answers import FOLDER, check
 from .cases import AREAS
 
 FORMAT_1_TAGS = """
@@ -28,13 +28,10 @@ FORMAT_1_TAGS = """
         pytest.param(area, name, id=f"area_{area}-{name}")
         for area, cases in AREAS.items()
         for name, case in cases.items()
-        if case.stored
     ],
 )
 def test_a_released_file_answers_as_it_did_and_again_after_saving(area, name, tmp_path):
     case, path = AREAS[area][name], FOLDER / f"{area}-{name}.bkme"
-    if is_recording() and not path.exists():
-        case.make().save(path)
     result = bk.load(path, kernel=case.custom)
     check("file", area, name, case.ask(result), case.tolerance)
 

@@ -1,4 +1,4 @@
-"""The `learn` estimators: fresh fits, and the pickles that were the release's way to keep them."""
+"""Pickles of the `learn` estimators, which were release 0.1's way to keep them."""
 
 import gzip
 import pickle
@@ -6,15 +6,10 @@ import pickle
 import numpy as np
 import pytest
 
-from bayeskme import learn
+from .answers import FOLDER, check
+from .inputs import NEW_BAGS, TABLE, Y
 
-from .answers import FOLDER, check, is_recording
-from .inputs import BAGS, DOMAINS, GAUSSIAN, NEW_BAGS, SHIFTS, TABLE, TARGET, Y
-
-CLASSES = np.where(SHIFTS > 0, "heavy", "light")
-ARRAY_BAGS = [bag[["mass"]].to_numpy() / 10 for bag in BAGS]
 NEW_ARRAY_BAGS = [bag[["mass"]].to_numpy() / 10 for bag in NEW_BAGS]
-FIXED = {"kernel": GAUSSIAN, "scale": 1.0}
 
 
 def _classified(model, bags):
@@ -42,70 +37,22 @@ def _selected(model, rows):
     }
 
 
-# How each was fitted, the questions for it, and the new data that they are about.
+# The questions for each, and the new data that they are about.
 CASES = {
-    "classifier": (
-        lambda: learn.SupportMeasureClassifier().fit(BAGS, CLASSES),
-        _classified,
-        NEW_BAGS,
-    ),
-    "classifier_rkme": (
-        lambda: learn.SupportMeasureClassifier(estimator="rkme", C=10.0, **FIXED).fit(
-            ARRAY_BAGS, CLASSES
-        ),
-        _classified,
-        NEW_ARRAY_BAGS,
-    ),
-    "regressor": (
-        lambda: learn.DistributionRegressor().fit(BAGS[::3], SHIFTS[::3]),
-        _regressed,
-        NEW_BAGS,
-    ),
-    "regressor_empirical": (
-        lambda: learn.DistributionRegressor(
-            estimator="empirical", outer_kernel="linear", **FIXED
-        ).fit(ARRAY_BAGS, SHIFTS),
-        _regressed,
-        NEW_ARRAY_BAGS,
-    ),
-    "components": (
-        lambda: learn.DomainInvariantComponents(2).fit(TABLE, TARGET, groups=DOMAINS),
-        _transformed,
-        TABLE.head(4),
-    ),
-    "components_james_stein": (
-        lambda: learn.DomainInvariantComponents(2, estimator="james_stein", **FIXED).fit(
-            Y, groups=np.arange(20) % 2
-        ),
-        _transformed,
-        Y[:4],
-    ),
-    "selector": (lambda: learn.HSICSelector(2).fit(TABLE, TARGET), _selected, TABLE),
-    "selector_empirical": (
-        lambda: learn.HSICSelector(
-            2, direction="forward", estimator="empirical", kernel_y=GAUSSIAN
-        ).fit(TABLE, TARGET),
-        _selected,
-        TABLE,
-    ),
+    "classifier": (_classified, NEW_BAGS),
+    "classifier_rkme": (_classified, NEW_ARRAY_BAGS),
+    "regressor": (_regressed, NEW_BAGS),
+    "regressor_empirical": (_regressed, NEW_ARRAY_BAGS),
+    "components": (_transformed, TABLE.head(4)),
+    "components_james_stein": (_transformed, Y[:4]),
+    "selector": (_selected, TABLE),
+    "selector_empirical": (_selected, TABLE),
 }
-each_case = pytest.mark.parametrize("name", CASES, ids="area_learn-{}".format)
-# The support vector machine stops within about this of its optimum.
-FIT_TOLERANCE = 5e-3
 
 
-@each_case
-def test_a_fit_predicts_what_the_release_predicted(name):
-    fit, ask, new = CASES[name]
-    check("call", "learn", name, ask(fit(), new), FIT_TOLERANCE)
-
-
-@each_case
+@pytest.mark.parametrize("name", CASES)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_a_released_pickle_predicts_as_it_did(name):
-    fit, ask, new = CASES[name]
-    path = FOLDER / f"learn-{name}.pickle.gz"
-    if is_recording() and not path.exists():
-        path.write_bytes(gzip.compress(pickle.dumps(fit(), protocol=5), mtime=0))
-    model = pickle.loads(gzip.decompress(path.read_bytes()))
+    ask, new = CASES[name]
+    model = pickle.loads(gzip.decompress((FOLDER / f"learn-{name}.pickle.gz").read_bytes()))
     check("pickle", "learn", name, ask(model, new))

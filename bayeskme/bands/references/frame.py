@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeskme.bands.constants import JACKKNIFE_FOLDS, LARGE_TABLE_CELLS
+from bayeskme.bands.constants import JACKKNIFE_FOLDS
 from bayeskme.data.sample import Sample
 from bayeskme.data.splits import assign_folds
 from bayeskme.embedding.atoms import Atoms, join
@@ -45,8 +45,7 @@ class Frame:
 
     def __init__(self, problem: Problem, reference: Reference) -> None:
         sample, kernel, weights, seed = problem
-        is_costly = reference.refit is not None and sample.values.size > LARGE_TABLE_CELLS
-        self.folds = assign_folds(sample, weights, JACKKNIFE_FOLDS // (2 if is_costly else 1), seed)
+        self.folds = assign_folds(sample, weights, JACKKNIFE_FOLDS, seed)
         self.fold_count = int(self.folds.max()) + 1
         self.anchors = slice(self.fold_count, self.fold_count + len(reference.anchors))
 

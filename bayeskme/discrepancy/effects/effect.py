@@ -197,6 +197,7 @@ class Effect(Result):
         fit, kernel, error = self.posterior, self._witness_kernel(), self.approximation_error
         if fit is None:
             return Embedding(kernel, self.atoms, self.coefficients, approximation_error=error)
+        factor, noise = (fit.report.bands[name][0] for name in ("factor", "noise"))
         return Witness(
             kernel=kernel,
             atoms=self.atoms,
@@ -206,7 +207,7 @@ class Effect(Result):
             plain_coefficients=fit.spread.frame @ fit.spread.directions[:, 0],
             centre_coefficients=np.zeros(len(self.atoms)),
             seed=fit.seed,
-            risk=float(fit.report.bands["factor"] @ fit.report.bands["noise"]),
+            risk=float(factor * noise) if factor < 1 else 0.0,  # Only shrinking lowers the height.
             approximation_error=error,
         )
 

@@ -14,7 +14,7 @@ from bayeskme.discrepancy.effects.low_rank import low_rank_evidence
 from bayeskme.discrepancy.effects.measures import Measure
 from bayeskme.discrepancy.effects.noise import FEWEST_UNITS, NoisyDifference
 from bayeskme.discrepancy.effects.sampling import Sampling
-from bayeskme.discrepancy.effects.witness import shrink_witness
+from bayeskme.discrepancy.effects.witness import infer_witness
 from bayeskme.errors import InputError, warn
 from bayeskme.estimators.base import EstimatorBase
 from bayeskme.gram.matrices import TiledGram
@@ -89,9 +89,9 @@ def posterior_fields(
         draws, statistics = squared_effect.quantile_draws(mixture, seed), {}
     else:
         draws, statistics = squared_effect.sampled_draws(mixture, model.sampler, seed)
-    spread, report = shrink_witness(model, evidence, difference, seed)
+    spread, report = infer_witness(model, evidence, difference, seed)
     posterior = EffectPosterior(draws, statistics, spread, report, seed)
-    model.warn_of_poor_mixing(posterior.diagnostics, report.diagnostics)
+    model.warn_of_poor_mixing(*filter(None, (posterior.diagnostics, report.diagnostics)))
     return _plain_fields(evidence) | {
         "estimate": evidence.estimate,
         "estimator": model.method,

@@ -1,13 +1,14 @@
-"""The witness function: the difference itself, shrunk toward zero as one band."""
+"""The witness function: the difference itself, as a posterior."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from bayeskme.bands.constants import LEVEL_SCALE_AROUND_ZERO, MOST_DOF, NEGLIGIBLE_SHARE
+from bayeskme.bands.constants import GRID_DRAWS, LEVEL_SCALE_AROUND_ZERO, MOST_DOF, NEGLIGIBLE_SHARE
 from bayeskme.bands.likelihood import Bands
 from bayeskme.bands.model import BandModel
+from bayeskme.bands.posterior import Inference
 from bayeskme.data.options import check_choice
 from bayeskme.data.sample import Name
 from bayeskme.discrepancy.effects.columns import column_gram, column_number, columns_read
@@ -31,8 +32,8 @@ class Witness(Posterior):
     """The posterior of μ_X − μ_Y, or of the joint embedding less the product of the marginals.
 
     It is positive where X has more rows than Y, or where pairs are more common than independence
-    would make them. The estimate is the posterior mean, which is the plain difference times one
-    factor.
+    would make them. Under the default, flat prior, its mean is the plain difference. A prior of
+    your own, from `bk.Bayes(prior=...)`, shrinks it toward zero as one band.
 
     Examples
     --------
@@ -93,18 +94,28 @@ class Witness(Posterior):
         return replace(self, kernel=alone.kernel, atoms=Atoms(alone.rows, self.atoms.observed))
 
     def __repr__(self) -> str:
-        report = self.report
+        report, factor = self.report, self.report.bands["factor"][0]
         return (
             f"Posterior witness function of {report.rows} rows and {len(self.columns)} column(s), "
-            f"by {report.method}\n  kernel: {self.kernel!r}\n"
-            f"  It keeps {report.bands['factor'][0]:.0%} of the plain difference."
-        ) + approximation_note(self.approximation_error)
+            f"by {report.method}\n  kernel: {self.kernel!r}"
+            + (f"\n  It keeps {factor:.0%} of the plain difference." if factor < 1 else "")
+            + approximation_note(self.approximation_error)
+        )
+
+    @property
+    def tail_dof(self) -> float:
+        """Each of two samples shows its own noise."""
+        return super().tail_dof * (1 if isinstance(self.atoms, CentredPairs) else 2)
 
 
-def shrink_witness(
+def infer_witness(
     model: BandModel, evidence: Evidence, difference: NoisyDifference, seed: int
 ) -> tuple[Spread, FitReport]:
-    """The band model with one band, which holds the whole difference, around the centre zero."""
+    """The band model with one band, which holds the whole difference, around the centre zero.
+
+    A real difference lies in a few directions, which one factor shrinks too much: its intervals and
+    ball then cover too seldom. So the default prior is flat.
+    """
     noise = evidence.noise
     if noise:
         energy = max(evidence.unbiased + noise, NEGLIGIBLE_SHARE * noise)
@@ -114,7 +125,10 @@ def shrink_witness(
         band = 1.0, evidence.plugin, 0.0, 1.0
     eigenvalues, energies, noises, dofs = np.array(band)[:, None]
     bands = Bands(eigenvalues, energies, noises, dofs, LEVEL_SCALE_AROUND_ZERO)
-    found = model.infer(bands, seed)
+    if model.sampler is not None and model.sampler.prior is not None:
+        found = model.infer(bands, seed)
+    else:
+        found = Inference(np.ones(1), {"factor": np.ones((*GRID_DRAWS, 1))}, {}, model.method, None)
     report = found.report(
         bands,
         centre="zero",

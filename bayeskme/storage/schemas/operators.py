@@ -16,7 +16,7 @@ SCHEMAS = (
     Schema(
         "Covariance",
         "operators.covariance:Covariance",
-        "space_x space_y tensor centered estimator errors rows kernel_error",
+        "space_x space_y tensor pairs centered estimator errors rows kernel_error",
         is_result=True,
     ),
     # `kernel_x`, `kernel_y`; the rows `x` and `y`, and their `weights`; `penalty`;
@@ -33,7 +33,7 @@ SCHEMAS = (
     Schema(
         "ConditionalOperator",
         "operators.conditional_operator:ConditionalOperator",
-        "space_x space_y tensor intercept",
+        "space_x space_y tensor pairs intercept",
         is_result=True,
     ),
     # The fields of a posterior, whose `spread` is a rule's draws.
