@@ -85,6 +85,7 @@ ABLATIONS = {
         lambda post: {"report": replace(post.report, effective_rows=np.inf)}
     ),
     "no error in the height": Altered(lambda post: {"risk": 0.0}),
+    "no shortfall in the height": Altered(lambda post: {"shortfall": 0.0}),
     "a height shaped like the estimate": Altered(lambda post: {"height_shape": None}),
     "a height that is not skewed": Patched("embedding.draws.HEIGHT_SHAPE", 100.0),
     "no limit on the height's norm": Patched("embedding.draws.MOST_HEIGHT_VARIANCE", 1e12),

@@ -15,6 +15,7 @@ class Decomposition(Protocol):
     """μ̂ − μ₀ split into bands. `plain`, `centre` and `parts`, (atoms, B), are coefficients.
 
     So is `height_shape`, a function that is broad over the support, if the reference has one.
+    `held_out`, (B,), has the mean of each band of μ̂ − μ₀ at rows that it was fitted without.
     """
 
     description: str
@@ -25,6 +26,7 @@ class Decomposition(Protocol):
     centre: np.ndarray
     parts: np.ndarray
     height_shape: np.ndarray | None
+    held_out: np.ndarray
     total_noise: float
 
     def spread(self, factors: np.ndarray) -> Spread:

@@ -37,5 +37,6 @@ def posterior_from(
         centre_coefficients=scale * split.centre,
         seed=problem.seed,
         risk=float((1 - gain) * split.total_noise),
+        shortfall=float((1 - found.factor) @ split.held_out),
         height_shape=split.height_shape,
     )

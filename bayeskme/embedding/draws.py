@@ -11,7 +11,8 @@ u·h is the error in the embedding's *height* over its support. The truth μ is 
 fall, so at a new row the estimate falls short by ⟨μ − m, μ⟩ on average, and the posterior mean of
 that is the risk E‖μ − m‖². δ shows little of it: it is made of the features of rows that were seen
 or drawn, and under a narrow kernel those vanish at a new one. So h is a function that is broad over
-the support, and u is a skewed variable whose deviation there is a multiple of the risk.
+the support, and u is a skewed variable. Its deviation there is the risk, and more if the model
+understates it, as the shortfall at held-out rows shows.
 """
 
 from typing import NamedTuple
@@ -23,10 +24,10 @@ from bayeskme.data.sample import Sample
 from bayeskme.embedding.spread import Deviations
 
 # docs/results/one-sample.md has the ablation of these.
-HEIGHT_IN_RISKS = 1.6
-"""The deviation of u·h at a typical row, over the risk."""
+SHORTFALL_WEIGHT = 2.0
+"""At a typical row, the variance of u·h is risk² + (this × the shortfall at held-out rows)²."""
 
-HEIGHT_SHAPE = 0.22
+HEIGHT_SHAPE = 0.23
 """u is a centred Gamma variable of this shape: the truth can be far higher, but not far lower."""
 
 MOST_HEIGHT_VARIANCE = 10.0
@@ -45,12 +46,15 @@ class Height(NamedTuple):
     spread_scale: float = 1.0
 
     @classmethod
-    def of(cls, shape: np.ndarray, mean: float, squared_norm: float, risk: float) -> "Height":
+    def of(
+        cls, shape: np.ndarray, mean: float, squared_norm: float, risk: float, shortfall: float
+    ) -> "Height":
         """For the function with the coefficients `shape`, and this `mean` over the rows."""
         if not (mean > 0 and squared_norm > 0):
             return cls(np.zeros(len(shape)))
         most = np.sqrt(MOST_HEIGHT_VARIANCE * risk) / np.sqrt(squared_norm)
-        size = HEIGHT_IN_RISKS * risk / max(mean, HEIGHT_IN_RISKS * risk / most)
+        deviation = np.hypot(risk, SHORTFALL_WEIGHT * max(shortfall, 0))
+        size = deviation / max(mean, deviation / most)
         left = max(1 - MOST_HEIGHT_VARIANCE * (size / most) ** 2, LEAST_SPREAD)
         return cls(size * shape, float(np.sqrt(left)))
 

@@ -55,8 +55,10 @@ class Posterior(Estimate):
     plain_coefficients: np.ndarray
     centre_coefficients: np.ndarray
     seed: int
-    # The error in the height is sized by the expected loss. Its shape is by default the estimate's.
+    # The error in the height is sized by the expected loss, and by how far the estimate fell short
+    # at held-out rows. Its shape is by default the estimate's.
     risk: float = field(default=0.0, kw_only=True)
+    shortfall: float = field(default=0.0, kw_only=True)
     height_shape: np.ndarray | None = field(default=None, kw_only=True)
 
     shows_baselines: ClassVar[bool] = True  # Whether the shrinkage plot has James–Stein and RKME.
@@ -450,7 +452,7 @@ class Posterior(Estimate):
         shape = self if self.height_shape is None else self.with_coefficients(self.height_shape)
         squared_norm = shape.norm() ** 2
         mean = squared_norm if shape is self else self.inner(shape)
-        return Height.of(shape.coefficients, mean, squared_norm, self.risk)
+        return Height.of(shape.coefficients, mean, squared_norm, self.risk, self.shortfall)
 
     @cached_property
     def _fingerprint(self) -> int:

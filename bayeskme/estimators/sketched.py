@@ -121,6 +121,7 @@ def _posterior(
         plain_coefficients=plain,
         centre_coefficients=centre,
         risk=share * fit.risk,
+        shortfall=share * fit.shortfall,
         height_shape=height_shape,
         seed=fit.seed,
         approximation_error=float(np.sqrt(found.error)),

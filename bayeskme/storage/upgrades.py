@@ -35,7 +35,8 @@ def _without(*names: str) -> Upgrade:
 
 def _with_risk(fields: Fields) -> Fields:
     """Format 2 held the shortfall at held-out rows, whose posterior mean is the risk."""
-    return _without("bias", "bias_norm", "bias_level")(fields) | {"risk": abs(fields["bias"])}
+    height = {"risk": abs(fields["bias"]), "shortfall": fields["bias"]}
+    return _without("bias", "bias_norm", "bias_level")(fields) | height
 
 
 def _with_posterior_spread(fields: Fields) -> Fields:

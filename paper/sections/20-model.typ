@@ -41,7 +41,7 @@ freedom.
 The last term is an error in the embedding's height. At a new row, an estimate falls short by
 $chevron.l mu - m, mu chevron.r$ on average, whose posterior mean is the risk $R = EE norm(mu - m)^2$. But
 $delta$ is made of features that, under a narrow kernel, vanish at a new row. So $h$ is the embedding of the fitted
-Gaussian with four times its covariance, and $u$ is a centred Gamma variable of shape 0.22. The deviation of
-$u h$ at a typical row is $1.6 R$, up to $EE norm(u h)^2 = 10 R$, and the variance of $delta$ gives up the share
+Gaussian with four times its covariance, and $u$ is a centred Gamma variable of shape 0.23. The variance of
+$u h$ at a typical row is $R^2 + (2 S)^2$, for the shortfall $S$ at held-out rows, up to $EE norm(u h)^2 = 10 R$, and the variance of $delta$ gives up the share
 $EE norm(u h)^2 \/ R$, down to 0.4. The data do not update $u$. Its constants were chosen by
 simulation, so we judge the intervals by their coverage.

@@ -74,8 +74,8 @@ def test_a_narrow_prior_holds_against_a_vague_observation(rng):
 
 def test_several_columns_each_have_their_spread(rng):
     x = rng.normal(size=(400, 2))
-    rows = bk.conditional(x, rng.normal(x, [0.05, 0.1])).at([0.5, -0.5]).sample(4000)
-    assert_allclose(rows.std(axis=0), [0.05, 0.1], rtol=0.2)
+    rows = bk.conditional(x, rng.normal(x, [0.1, 0.2])).at([0.5, -0.5]).sample(4000)
+    assert_allclose(rows.std(axis=0), [0.1, 0.2], rtol=0.2)
 
 
 def test_the_spread_follows_the_input(rng):

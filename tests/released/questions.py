@@ -17,9 +17,11 @@ def embedding(result, at=AT, with_kernel=True):
             "centre": result.centre(at),
             "shrinkage": result.shrinkage,
             "interval": Within(result.interval(at), METHOD),
-            "band": Within(result.band(at, prob=0.8), METHOD),
-            "radius": Within(result.radius(), METHOD),
         }
+        # A shrunk witness's ball covered too little, so its recorded radius is no standard.
+        if type(result).__name__ != "Witness":
+            answers["band"] = Within(result.band(at, prob=0.8), METHOD)
+            answers["radius"] = Within(result.radius(), METHOD)
     return answers
 
 

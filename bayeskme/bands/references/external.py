@@ -69,6 +69,8 @@ class ExternalDecomposition:
         probes_gram = problem.gram.take(rows).matrix()
         dof = self._degrees_of_freedom(probes_gram, at_probes @ self._basis, shares)
         self.bands = Bands(eigenvalue, energy, noise, dof, LEVEL_SCALE)
+        folds = np.eye(len(frame), frame.fold_count)
+        self.held_out = self._by_band(folds, jackknife.offset_products)
 
     def spread(self, factors: np.ndarray) -> Spread:
         """The directions are the basis, then the tails of the signal, of ε and of η, then more."""

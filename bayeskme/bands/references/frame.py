@@ -83,6 +83,7 @@ class Jackknife:
     """The plain average and the centre without each of the G folds, and how they vary.
 
     - `is_refitted`: whether the centre depends on the sample.
+    - `offset_products`, (F, G): the frame's products with μ̂ − μ₀, fitted without each fold.
     - `noise`, (F, G): ε, scaled so that Σ εε′ estimates the plain average's covariance.
     - `centre_noise_products`, (F, G): the frame's products with η, the same for the centre.
     """
@@ -94,11 +95,12 @@ class Jackknife:
         averages = np.zeros((len(frame), count))
         averages[:count] = (1 - np.eye(count)) / (1 - np.bincount(frame.folds, weights))
         self.is_refitted = reference.refit is not None
-        centre_products = np.zeros((len(frame), count))
+        centre_products = np.repeat(frame.gram[:, -1:], count, axis=1)
         if reference.refit is not None:
             points = frame.atoms.rows.take(slice(len(weights) + len(reference.anchors)))
             left_out = [np.where(frame.folds == fold, 0, weights) for fold in range(count)]
             centre_products = frame.matrix[: len(points)].T @ reference.refit(left_out, points)
+        self.offset_products = frame.gram @ averages - centre_products
         deviations = _centred(averages)
         # With one row a fold this is the usual √((G − 1)/G). With more, or with weights, it
         # makes the total the exact estimate, and leaves the folds only to share it out.

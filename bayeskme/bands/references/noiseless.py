@@ -25,7 +25,7 @@ class NoiselessDecomposition:
     def __init__(self, problem: Problem, squared_norm: float) -> None:
         self.atoms, self.plain = Atoms.of(problem.sample), problem.weights
         self.centre, self.parts = np.zeros(len(self.plain)), self.plain[:, None]
-        energy = np.array([squared_norm])
+        energy = self.held_out = np.array([squared_norm])
         eigenvalue = np.array([squared_norm or 1.0])
         self.bands = Bands(eigenvalue, energy, np.zeros(1), np.ones(1), 1.0)
         self._unseen = UNSEEN_ROWS / (problem.size + 1)

@@ -58,6 +58,7 @@ class SampleDecomposition:
         # Each band of the plain average at each row, without that row's own contribution.
         own_shares = (basis.vectors**2 * basis.values) @ member
         from_others = (gram @ self.parts - own_shares) / (1 - weights[:, None])
+        self.held_out = weights @ from_others
         if held_out_noise:
             noise = energy - from_others.sum(axis=1) @ self.parts
         else:

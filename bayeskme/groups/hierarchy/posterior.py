@@ -53,6 +53,7 @@ def posterior_of(hierarchy: Hierarchy, batch: Batch, group: int = NEW_GROUP) -> 
         plain_coefficients=np.append(batch.shares, np.zeros(len(landmarks))),
         centre_coefficients=np.append(np.zeros(size), centre),
         risk=float(estimate.variance.sum()),
+        shortfall=float(estimate.variance.sum()),  # No rows are held out, so it has its mean.
         seed=seed,
         unshrunk_mass=1.0,
     )

@@ -4,14 +4,15 @@ from bayeskme.storage.schema import Schema
 
 POSTERIOR_FIELDS = (
     "kernel atoms coefficients approximation_error spread report plain_coefficients "
-    "centre_coefficients seed risk height_shape data_weights unshrunk_mass answers"
+    "centre_coefficients seed risk shortfall height_shape data_weights unshrunk_mass answers"
 )
 
 SCHEMAS = (
     # The fields of an embedding; `spread`; `report`; `plain_coefficients` and
     # `centre_coefficients`, of the plain average and the prior's centre; `seed`, which fixes the
-    # draws behind intervals; `risk`, the expected loss, which sizes the error in the height;
-    # `height_shape`, that error's coefficients, or null for the estimate's own.
+    # draws behind intervals; `risk`, the expected loss, and `shortfall`, at held-out rows, which
+    # size the error in the height; `height_shape`, that error's coefficients, or null for the
+    # estimate's own.
     Schema("Posterior", "embedding.posterior:Posterior", POSTERIOR_FIELDS, is_result=True),
     # The fields of a posterior; `prior_directions`, the prior within the draws' span;
     # `prior_variance`, at one point.
