@@ -38,7 +38,7 @@ class AtomMeans(NamedTuple):
     @property
     def is_rate(self) -> np.ndarray:
         """Which of the functions are only ever 0 or 1, (q,)."""
-        return np.isin(self.values, (0, 1)).all(axis=0)
+        return np.all(np.isin(self.values, (0, 1)), axis=0)
 
     def average(self, weights: np.ndarray) -> np.ndarray:
         """The means over what is known, under weights of mass one: (..., atoms) to (..., q)."""

@@ -69,8 +69,7 @@ def medians(values: np.ndarray) -> np.ndarray:
 def _screen(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of all columns at once, roughly: the median, and a floor for the typical difference."""
     ordered = screened_columns(values)
-    # Without the annotation, mypy searches NumPy's overloads here for many minutes.
-    counts: np.ndarray = (~np.isnan(ordered)).sum(axis=1, keepdims=True)
+    counts = (~np.isnan(ordered)).sum(axis=1, keepdims=True)
     shares = (np.arange(_QUANTILES_SCREENED) + 0.5) / _QUANTILES_SCREENED
     quantiles = np.take_along_axis(ordered, (shares[None] * counts).astype(int), axis=1)
     lower, upper = np.triu_indices(_QUANTILES_SCREENED, 1)
