@@ -99,8 +99,9 @@ def one_sample(cell, post, table, gram, picked):
     if cell["repeat"] < FITS_WITH_DRAWS:
         drawn = post.to_arviz(at=table[unseen]).posterior
         values = drawn["embedding"].values.reshape(-1, len(unseen))
-        offsets = (values.mean(axis=0) - post(table[unseen])) / (stats.sem(values) + 1e-300)
-        figures["squared_offset"] = np.mean(offsets**2)
+        offsets, error = values.mean(axis=0) - post(table[unseen]), stats.sem(values)
+        # Far from all the rows, the values underflow.
+        figures["squared_offset"] = np.mean((offsets / np.maximum(error, 1e-100)) ** 2)
         figures["within_radius"] = np.mean(drawn["distance"].values <= post.radius())
     return cell | figures
 

@@ -6,7 +6,7 @@ taken from the sample's own rows. The centre only changes how they are weighted 
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,21 +30,25 @@ class Answers:
     """Weighted rows that answer questions about values, in place of an embedding's own atoms.
 
     A conditional's are costly and often not wanted, so `make` runs when they are first asked for.
-    If they `keep_means`, the columns' means and shares are those of the embedding's coefficients.
-    `depth` counts the other answers that `make` would have to make first.
+    So does `check`, which says whether their means and shares are surely those of the embedding's
+    coefficients. `depth` counts the other answers that `make` would have to make first.
     """
 
     def __init__(
         self,
         make: Callable[[], tuple[Sample, np.ndarray]],
-        keep_means: bool = False,
+        check: Callable[[], bool] = bool,
         depth: int = 0,
     ) -> None:
-        self._make, self.keep_means, self.depth = make, keep_means, depth
+        self._make, self._check, self.depth = make, check, depth
 
     @classmethod
     def of(cls, rows: Sample, weights: np.ndarray, keep_means: bool = False) -> "Answers":
-        return cls(partial(tuple, (rows, weights)), keep_means)  # type: ignore[arg-type]
+        return cls(lambda: (rows, weights), lambda: keep_means)
+
+    @cached_property
+    def keep_means(self) -> bool:
+        return self._check()
 
     @cached_property
     def points(self) -> tuple[Sample, np.ndarray]:
@@ -52,8 +56,10 @@ class Answers:
         return self._make()
 
     def with_total(self, total: float) -> "Answers":
-        rows, weights = self.points
-        return Answers.of(rows, weights * (total / weights.sum()))
+        return self.times(total / self.points[1].sum())
+
+    def times(self, factor: float) -> "Answers":
+        return Answers(lambda: (self.points[0], factor * self.points[1]))
 
     def plus(self, other: "Answers") -> "Answers":
         (rows, weights), (theirs, more) = self.points, other.points

@@ -101,7 +101,8 @@ class Operator(Result, Generic[F]):
         (x, weights), (y, _) = (side.points for side in self.pairs)
         at_pairs = replace(self.space_x, atoms=Atoms.of(x), coefficients=weights)
         weights = weights * np.maximum(at_pairs.atom_means(f).values[:, 0], 0)
-        return replace(image, answers=Answers.of(y, weights)) if weights.any() else image
+        answers = Answers.of(y, weights) if weights.any() else None
+        return replace(image, answers=answers, unshrunk_mass=float(weights.sum()))
 
     def inner(self, other: "Operator[F]") -> float:
         """The Hilbert–Schmidt inner product. With g ⊗ f it is ⟨g, C f⟩.
@@ -181,7 +182,10 @@ class Operator(Result, Generic[F]):
                 "An operator can be multiplied only by one finite number. To apply it to a "
                 "function, write C @ f; for the inner product of two, use .inner(other)."
             )
-        return Operator(self.space_x, self.space_y, self.tensor.times(float(factor)))
+        factor, pairs = float(factor), None
+        if self.pairs is not None and factor > 0:
+            pairs = self.pairs[0].times(factor), self.pairs[1].times(factor)
+        return Operator(self.space_x, self.space_y, self.tensor.times(factor), pairs=pairs)
 
     __rmul__ = __mul__
 
@@ -273,7 +277,10 @@ class Operator(Result, Generic[F]):
         shape = len(space_y.atoms), len(space_x.atoms)
         mine = self.tensor.moved(rows[0], columns[0], shape)
         theirs = other.tensor.moved(rows[1], columns[1], shape)
-        return Operator(space_x, space_y, mine + theirs.times(sign))
+        pairs = None
+        if self.pairs is not None and other.pairs is not None and sign > 0:
+            pairs = self.pairs[0].plus(other.pairs[0]), self.pairs[1].plus(other.pairs[1])
+        return Operator(space_x, space_y, mine + theirs.times(sign), pairs=pairs)
 
 
 def _joined(kernel: Kernel, first: Atoms, second: Atoms, space: F) -> tuple[F, list[np.ndarray]]:

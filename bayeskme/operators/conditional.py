@@ -30,10 +30,10 @@ from bayeskme.gram.scales import OpenKernel
 from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.choice import read_for
 from bayeskme.kernels.variable import Variable
-from bayeskme.operators.analogues import Outputs
 from bayeskme.operators.conditional_operator import ConditionalOperator
 from bayeskme.operators.error_model import half_widths, unknown_share
 from bayeskme.operators.limits import check_size
+from bayeskme.operators.outputs import Outputs
 from bayeskme.operators.predictive import Predictive
 from bayeskme.operators.regression import FEWEST_ROWS, Query, Regression, which_rows
 from bayeskme.operators.rule_draws import RuleDraws
@@ -268,7 +268,7 @@ class Conditional(Result):
         self, rows: Sample, f: Callable[[Any], Any] | None, means: AtomMeans
     ) -> tuple[np.ndarray, np.ndarray]:
         """At each row, the means where f is not missing, (m, q), and the rows they are worth."""
-        is_linear = isinstance(f, Embedding) or (f is None and self._predictive.outputs.keeps_means)
+        is_linear = isinstance(f, Embedding) or (f is None and self._predictive.keeps_means())
         # Values may be time stamps, whose origin would take up the digits.
         origin = means.values[0]
         centred = means._replace(values=means.values - origin)

@@ -15,8 +15,9 @@ from bayeskme.embedding.embedding import Embedding
 from bayeskme.embedding.estimate import Fitted
 from bayeskme.embedding.expectation import AtomMeans, Function, plain_atom_means
 from bayeskme.embedding.implied import Answers
-from bayeskme.operators.analogues import Analogues, Outputs, Predicted
+from bayeskme.operators.analogues import Analogues
 from bayeskme.operators.error_model import unknown_share
+from bayeskme.operators.outputs import Outputs, Predicted, about_zero
 from bayeskme.operators.regression import Query, Regression
 
 _PRIOR_ROWS = 2048
@@ -46,11 +47,12 @@ class Predictive:
             lambda values: values - ridge.held_out_residuals(values),
         )
 
+    def keeps_means(self) -> bool:
+        return self.analogues.keep_means
+
     def at(self, coefficients: np.ndarray, unknown: float) -> Answers:
         """For the prediction at one row, with this β and this `unknown_share`."""
-        return Answers(
-            lambda: self.analogues.points(coefficients, unknown), self.outputs.keeps_means
-        )
+        return Answers(lambda: self.analogues.points(coefficients, unknown), self.keeps_means)
 
     def means(self, query: Query, f: Function | None, means: AtomMeans) -> np.ndarray:
         """E f at each row of the query, (m, q). `means` has f at the training outputs."""
@@ -65,7 +67,7 @@ class Predictive:
         return np.concatenate(found)
 
     def answering(self, prior: Embedding, estimate: Fitted) -> Fitted:
-        """The `estimate` of the output under `prior`, with answers that keep its means."""
+        """The `estimate` of the output under `prior`, with its answers."""
         depth = 1 + (prior.answers.depth if prior.answers else 0)
         if not is_distribution(prior):
             return estimate
@@ -78,16 +80,14 @@ class Predictive:
                 on_rows = Outputs(estimate.kernel, estimate.atoms.rows)
                 return Analogues.unsmoothed(on_rows, np.abs(coefficients)).points(coefficients)
             _, rows, weights = self.pairs(prior)
-            values = rows.values.copy()
-            for column in self.outputs.numbers:
-                if column.is_continuous:
-                    theirs = column._replace(values=estimate.atoms.rows.values[:, column.j])
-                    mean = column.possible(theirs.mean(coefficients[None].dot))
-                    own = values[None, :, column.j]
-                    values[:, column.j] = column.recentred(own, weights[None], mean)[0]
-            return rows.with_values(values), weights
+            if not self.keeps_means():
+                return rows, weights
+            origin = estimate.atoms.rows.values[0]
+            mean = origin + coefficients @ (estimate.atoms.rows.values - origin)
+            offsets = [about_zero(each, weights[None])[0] for each in (rows.values - mean).T]
+            return rows.with_values(mean + np.transpose(offsets)), weights
 
-        return replace(estimate, answers=Answers(points, self.outputs.keeps_means, depth))
+        return replace(estimate, answers=Answers(points, self.keeps_means, depth))
 
     def joint(self, prior: Embedding) -> tuple[Answers, Answers]:
         """The inputs and the outputs of `pairs`, row for row."""
@@ -141,6 +141,7 @@ class Predictive:
 
     def _side_by_side(self, prior: Embedding) -> tuple[Sample, np.ndarray]:
         x, y, weights = self.pairs(prior)
+        weights = weights * prior.nonzero_mass()
         return Sample(np.hstack([x.values, y.values]), x.columns + y.columns, "matrix"), weights
 
     @cached_property

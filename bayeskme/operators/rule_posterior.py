@@ -1,9 +1,11 @@
 """The posterior that a conditional and the rules give."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
+from bayeskme.data.sample import Sample
 from bayeskme.embedding.embedding import Embedding
 from bayeskme.embedding.expectation import AtomMeans, Function
 from bayeskme.embedding.implied import Answers
@@ -11,6 +13,7 @@ from bayeskme.embedding.posterior import DrawnPosterior
 from bayeskme.embedding.quantiles import QuantileRequest, weighted_quantiles
 from bayeskme.embedding.spread import Deviations
 from bayeskme.embedding.uncertainty import Ends, with_wilson
+from bayeskme.operators.outputs import Outputs, Predicted
 from bayeskme.operators.rule_draws import RuleDraws
 
 
@@ -61,14 +64,21 @@ class RulePosterior(DrawnPosterior):
     def drawn_embeddings(
         self, coefficients: np.ndarray, generator: np.random.Generator
     ) -> list[Embedding]:
-        """A draw's answers are the estimate's, plus its error on the training rows."""
+        """A draw's answers are a Bayesian bootstrap of the estimate's, with its own means."""
         draws = super().drawn_embeddings(coefficients, generator)
-        if self.answers is None:
+        if (own := self.answers) is None:
             return draws
-        own = self.answers
+        shares, seed = self.coefficients / self.coefficients.sum(), generator.integers(2**63)
 
-        def answers(draw: np.ndarray) -> Answers:
-            errors = (draw - self.coefficients) / self.coefficients.sum()
-            return Answers(lambda: own.plus(Answers.of(self.atoms.rows, errors)).points)
+        @cache
+        def outputs() -> Outputs:
+            return Outputs(self.kernel, own.points[0].followed_by(self.atoms.rows, "rows"))
 
-        return [replace(draw, answers=answers(draw.coefficients)) for draw in draws]
+        def points(number: int) -> tuple[Sample, np.ndarray]:
+            weights, draw = own.points[1] / own.points[1].sum(), coefficients[:, number]
+            drawn = np.random.default_rng([seed, number]).dirichlet(weights / (shares @ shares))
+            start = Predicted(outputs().rows, np.pad(drawn, (0, len(shares)))[None], {})
+            means = np.append(weights, draw / draw.sum() - shares)
+            return outputs().matched(start, means[None]).points()[1:]
+
+        return [replace(draw, answers=Answers(partial(points, t))) for t, draw in enumerate(draws)]

@@ -116,6 +116,61 @@ def test_no_result_implies_a_negative_variance_or_mass(rng):
             assert found.to_points()[1].min() >= 0
 
 
+def test_a_positive_output_gets_no_mass_at_zero(rng):
+    x = rng.normal(size=300)
+    cond = bk.conditional(x, np.exp(rng.normal(x, 1.5)))
+    assert cond.expect([-1.0], np.log) == pytest.approx(-1, abs=0.4)
+    rows, _ = bk.conditional(x, expit(rng.normal(3 * x))).at(1.5).to_points()
+    assert rows.min() > 0 and rows.max() < 1
+
+
+@pytest.mark.parametrize("wild", [1e3, 1e30])
+def test_a_wild_output_leaves_other_rows_alone(wild, rng):
+    x = rng.normal(size=200)
+    y = np.where(x == x.max(), wild, rng.normal(x, NOISE))
+    assert_allclose(bk.conditional(x, y).at(-0.5).quantile([0.05, 0.95]), -0.5, atol=0.3)
+
+
+def test_row_numbers_under_a_precomputed_kernel_are_no_quantities(rng):
+    x = rng.normal(size=150)
+    y = rng.normal(x, NOISE)
+    kernel = bk.kernels.Precomputed(np.exp(-((y[:, None] - y) ** 2)))
+    cond = bk.conditional(x, np.arange(150), kernel_y=kernel)
+    assert_allclose(cond.expect([-1, 0.5], lambda i: y[i.astype(int)]), [-1, 0.5], atol=0.1)
+
+
+def test_a_category_stays_with_the_number_that_it_depends_on(rng):
+    x = rng.normal(size=150)
+    y = rng.normal(x, 0.2)
+    cond = bk.conditional(x, pd.DataFrame({"y": y, "is_positive": y > 0}))
+    assert cond.at(0.0).expect(lambda rows: (rows["y"] > 0) != rows["is_positive"]) < 0.02
+
+
+def test_draws_are_distributions_with_the_errors_of_the_mean(precise):
+    found = precise.at(0.5)
+    means, squares = np.transpose([(d.expect(), d.expect(np.square)) for d in found.draws(200)])
+    assert_allclose(np.sqrt(squares - means**2), NOISE, rtol=0.4)
+    assert 3.29 * means.std() == pytest.approx(np.ptp(found.expect_interval()), rel=0.25)
+
+
+def test_a_joint_distribution_gives_an_event_its_mass(precise):
+    joint = bk.chain_rule(precise, bk.Embedding.from_points([0.0, 0.5], kernel=precise.kernel_x))
+    found = (0.5 * joint + joint / 2) @ (lambda x: x > 0.4)
+    assert found.to_points()[1].sum() == pytest.approx(0.5)
+    assert_normal([found], [0.5], NOISE)
+    with pytest.raises(bk.InputError, match="total mass is zero"):
+        (joint @ (lambda x: x > 1)).expect()
+
+
+def test_a_forecast_that_loses_its_way_widens(rng):
+    angles = 0.3 * np.arange(200)
+    states = rng.normal(np.c_[np.sin(angles), np.cos(angles)], 0.01)
+    tracker = bk.graphical.KernelFilter().fit(states, rng.normal(states, 0.02))
+    found = tracker.forecast(tracker.filter(states[:5])[-1], 10)[-1]
+    deviations = np.sqrt(found.expect(np.square) - found.expect() ** 2)
+    assert (abs(found.expect() - states[14]) < 3 * deviations).all()
+
+
 def test_far_from_the_data_the_answer_is_the_overall_distribution(rng):
     x = rng.uniform(-3, 3, 200)
     y = rng.normal(np.sin(3 * x), NOISE)

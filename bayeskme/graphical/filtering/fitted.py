@@ -22,7 +22,8 @@ from bayeskme.graphical.filtering.recursion import Correction, Dynamics, Safegua
 from bayeskme.graphical.settings import check_belief
 from bayeskme.graphical.smoother import Smoother
 from bayeskme.kernels.base import Kernel
-from bayeskme.operators.analogues import Analogues, Outputs, Resolution
+from bayeskme.operators.analogues import Analogues, Resolution
+from bayeskme.operators.outputs import Outputs
 from bayeskme.operators.predictive import Predictive
 from bayeskme.operators.regression import which_rows
 from bayeskme.storage.archive import Result
@@ -198,9 +199,9 @@ class FittedKernelFilter(Result):
         return Outputs(self.kernel_state, self._states)
 
     @cached_property
-    def _resolution(self) -> Resolution | None:
-        """Chosen once, for an observation that meets the prior of all the recorded states."""
-        return self._analogues(self.prior.coefficients, None).resolution
+    def _overall(self) -> Analogues:
+        """Under the prior of all the recorded states. Its resolution serves every step."""
+        return self._analogues(self.prior.coefficients, None)
 
     @cached_property
     def _next_states(self) -> Predictive:
@@ -223,9 +224,9 @@ class FittedKernelFilter(Result):
         weights = self._correction.posteriors(prior, seen, [self.tuning])[0]
 
         def points() -> tuple[Sample, np.ndarray]:
-            return self._analogues(prior, self._resolution).points(weights)
+            return self._analogues(prior, self._overall.resolution).points(weights)
 
-        answers = Answers(points, self._outputs.keeps_means)
+        answers = Answers(points, lambda: self._overall.keep_means)
         return replace(self.prior.with_coefficients(weights), answers=answers)
 
     def _run(

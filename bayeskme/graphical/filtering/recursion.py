@@ -9,7 +9,7 @@ import numpy as np
 from bayeskme.data.record import Record
 from bayeskme.data.sample import Sample
 from bayeskme.graphical.filtering.link import Link
-from bayeskme.operators.analogues import LinearMap
+from bayeskme.operators.outputs import LinearMap
 from bayeskme.operators.tilting import tilt
 
 _TOLERANCE = 1e-4

@@ -19,7 +19,8 @@ from bayeskme.gram.nystrom import kernel_note
 from bayeskme.graphical.hmm.observable import ObservableOperators
 from bayeskme.graphical.smoother import Smoother
 from bayeskme.kernels.base import Kernel
-from bayeskme.operators.analogues import Analogues, Outputs
+from bayeskme.operators.analogues import Analogues
+from bayeskme.operators.outputs import Outputs
 from bayeskme.storage.archive import Result
 
 _HORIZONS_KEPT = 32
@@ -164,7 +165,8 @@ class FittedSpectralHMM(Result):
 
         def embedding(weights: np.ndarray, steps: int) -> Embedding:
             answers = Answers(
-                lambda: self._analogues(steps).points(weights), self._outputs.keeps_means
+                lambda: self._analogues(steps).points(weights),
+                lambda: self._analogues(steps).keep_means,
             )
             return Embedding(self.kernel, atoms, weights, answers=answers)
 

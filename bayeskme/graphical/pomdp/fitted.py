@@ -21,7 +21,7 @@ from bayeskme.graphical.pomdp.simplex import Simplex
 from bayeskme.graphical.pomdp.transitions import labels_of
 from bayeskme.graphical.settings import check_belief
 from bayeskme.kernels.base import Kernel
-from bayeskme.operators.analogues import Outputs
+from bayeskme.operators.outputs import Outputs
 from bayeskme.operators.predictive import Predictive
 from bayeskme.storage.archive import Result
 

@@ -23,7 +23,8 @@ from bayeskme.graphical.propagation import filling, messages
 from bayeskme.graphical.propagation.messages import Arrow, arrows_of
 from bayeskme.graphical.smoother import Smoother
 from bayeskme.kernels.base import Kernel
-from bayeskme.operators.analogues import Analogues, Outputs
+from bayeskme.operators.analogues import Analogues
+from bayeskme.operators.outputs import Outputs
 from bayeskme.report.progress import progress_bar
 from bayeskme.storage.archive import Result
 
@@ -170,7 +171,8 @@ class FittedBeliefPropagation(Result):
         outputs, answers = self._outputs[name], None
         if observed and outputs.numbers and all(each.smooths for each in self.smoothers):
             answers = Answers(
-                lambda: self._analogues(observed)[name]().points(weights), outputs.keeps_means
+                lambda: self._analogues(observed)[name]().points(weights),
+                lambda: self._analogues(observed)[name]().keep_means,
             )
         return Embedding(outputs.kernel, *Atoms.of(outputs.rows).merged(weights), answers=answers)
 
