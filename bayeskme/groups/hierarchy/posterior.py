@@ -1,11 +1,12 @@
 """One group's posterior under the hierarchical model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bayeskme.embedding.atoms import Atoms
-from bayeskme.embedding.draws import fingerprint
+from bayeskme.embedding.draws import Height, fingerprint
 from bayeskme.embedding.fit_report import FitReport
 from bayeskme.embedding.posterior import Posterior
 from bayeskme.embedding.uncertainty import DrawUncertainty, Uncertainty
@@ -32,6 +33,12 @@ class GroupPosterior(Posterior):
     @property
     def tail_dof(self) -> float:
         return self.report.effective_rows - 1 + _BORROWED_DOF
+
+    @cached_property
+    def _height(self) -> Height | None:
+        """The spread is kept whole: cut to make room, its ball covers a narrow kernel at 0.74."""
+        height = super()._height
+        return height and height._replace(spread_scale=1.0)
 
 
 def posterior_of(hierarchy: Hierarchy, batch: Batch, group: int = NEW_GROUP) -> GroupPosterior:
