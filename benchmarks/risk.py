@@ -89,7 +89,7 @@ ABLATIONS = {
     "a height shaped like the estimate": Altered(lambda post: {"height_shape": None}),
     "a height that is not skewed": Patched("embedding.draws.HEIGHT_SHAPE", 100.0),
     "no limit on the height's norm": Patched("embedding.draws.MOST_HEIGHT_VARIANCE", 1e12),
-    "a spread that gives up nothing": Patched("embedding.draws.LEAST_SPREAD", 1.0),
+    "a spread that gives up nothing": Patched("embedding.posterior.Posterior.least_spread", 1.0),
 }
 
 

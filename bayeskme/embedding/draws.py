@@ -33,9 +33,6 @@ HEIGHT_SHAPE = 0.23
 MOST_HEIGHT_VARIANCE = 10.0
 """A limit on E‖u·h‖² over the risk. Among many columns, a broad function has a huge norm."""
 
-LEAST_SPREAD = 0.4
-"""δ gives up the share of the risk that E‖u·h‖² takes, but keeps this much of its variance."""
-
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, which mixes bits well
 
 
@@ -47,7 +44,13 @@ class Height(NamedTuple):
 
     @classmethod
     def of(
-        cls, shape: np.ndarray, mean: float, squared_norm: float, risk: float, shortfall: float
+        cls,
+        shape: np.ndarray,
+        mean: float,
+        squared_norm: float,
+        risk: float,
+        shortfall: float,
+        least_spread: float,
     ) -> "Height":
         """For the function with the coefficients `shape`, and this `mean` over the rows."""
         if not (mean > 0 and squared_norm > 0):
@@ -55,7 +58,7 @@ class Height(NamedTuple):
         most = np.sqrt(MOST_HEIGHT_VARIANCE * risk) / np.sqrt(squared_norm)
         deviation = np.hypot(risk, SHORTFALL_WEIGHT * max(shortfall, 0))
         size = deviation / max(mean, deviation / most)
-        left = max(1 - MOST_HEIGHT_VARIANCE * (size / most) ** 2, LEAST_SPREAD)
+        left = max(1 - MOST_HEIGHT_VARIANCE * (size / most) ** 2, least_spread)
         return cls(size * shape, float(np.sqrt(left)))
 
 

@@ -61,6 +61,8 @@ class Posterior(Estimate):
     shortfall: float = field(default=0.0, kw_only=True)
     height_shape: np.ndarray | None = field(default=None, kw_only=True)
 
+    # The spread gives up the share of the risk that the height takes, but keeps this much.
+    least_spread: ClassVar[float] = 0.4
     shows_baselines: ClassVar[bool] = True  # Whether the shrinkage plot has James–Stein and RKME.
 
     @staticmethod
@@ -452,7 +454,9 @@ class Posterior(Estimate):
         shape = self if self.height_shape is None else self.with_coefficients(self.height_shape)
         squared_norm = shape.norm() ** 2
         mean = squared_norm if shape is self else self.inner(shape)
-        return Height.of(shape.coefficients, mean, squared_norm, self.risk, self.shortfall)
+        return Height.of(
+            shape.coefficients, mean, squared_norm, self.risk, self.shortfall, self.least_spread
+        )
 
     @cached_property
     def _fingerprint(self) -> int:

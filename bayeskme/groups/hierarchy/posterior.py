@@ -1,12 +1,12 @@
 """One group's posterior under the hierarchical model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from bayeskme.embedding.atoms import Atoms
-from bayeskme.embedding.draws import Height, fingerprint
+from bayeskme.embedding.draws import fingerprint
 from bayeskme.embedding.fit_report import FitReport
 from bayeskme.embedding.posterior import Posterior
 from bayeskme.embedding.uncertainty import DrawUncertainty, Uncertainty
@@ -22,6 +22,8 @@ _BORROWED_DOF = 6
 class GroupPosterior(Posterior):
     """A posterior that borrows its variance from other groups, and so needs only one row."""
 
+    least_spread: ClassVar[float] = 0.6  # With one sample's, a narrow kernel's ball covers 0.74.
+
     def row_weights(self) -> np.ndarray | None:
         """All atoms are real rows, so what is borrowed counts in expectations and quantiles."""
         return None
@@ -33,12 +35,6 @@ class GroupPosterior(Posterior):
     @property
     def tail_dof(self) -> float:
         return self.report.effective_rows - 1 + _BORROWED_DOF
-
-    @cached_property
-    def _height(self) -> Height | None:
-        """The spread is kept whole: cut to make room, its ball covers a narrow kernel at 0.74."""
-        height = super()._height
-        return height and height._replace(spread_scale=1.0)
 
 
 def posterior_of(hierarchy: Hierarchy, batch: Batch, group: int = NEW_GROUP) -> GroupPosterior:
