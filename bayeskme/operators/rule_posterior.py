@@ -68,7 +68,7 @@ class RulePosterior(DrawnPosterior):
         draws = super().drawn_embeddings(coefficients, generator)
         if (own := self.answers) is None:
             return draws
-        shares, seed = self.coefficients / self.coefficients.sum(), generator.integers(2**63)
+        shares, seed = self.coefficients / self.coefficients.sum(), int(generator.integers(2**63))
 
         @cache
         def outputs() -> Outputs:
