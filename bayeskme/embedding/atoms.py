@@ -55,7 +55,7 @@ class Atoms(Record):
         placed = [(slice(end - len(part), end), part) for end, part in pairs]
         if weights is None or not placed:
             return placed
-        sizes = abs(weights).sum(axis=tuple(range(1, weights.ndim)))
+        sizes = abs(weights).reshape(weights.shape[0], -1).sum(axis=1)
         return [(place, part) for place, part in placed if sizes[place].any()]
 
     def mass(self, weights: np.ndarray) -> float:
