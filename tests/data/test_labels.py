@@ -90,8 +90,13 @@ SIZES = pl.DataFrame(
     schema_overrides={"size": pl.Enum(["low", "mid", "high", "huge"])},
 )
 
+# An old Polars drops the order in `to_pandas`.
+SIZES_IN_PANDAS = pd.DataFrame(SIZES.to_dict(as_series=False)).astype(
+    {"size": pd.CategoricalDtype(["low", "mid", "high", "huge"], ordered=True)}
+)
 
-@pytest.mark.parametrize("table", [SIZES, SIZES.to_pandas(), pa.table(SIZES.to_pandas())])
+
+@pytest.mark.parametrize("table", [SIZES, SIZES_IN_PANDAS, pa.table(SIZES_IN_PANDAS)])
 def test_ordered_categories_keep_their_order(table, tmp_path):
     fit = reopened(bk.embed(table, estimator="empirical"), tmp_path)
     assert fit.to_points()[0]["size"].cat.categories.tolist() == ["low", "mid", "high", "huge"]
