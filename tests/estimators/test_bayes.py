@@ -125,7 +125,7 @@ def test_a_prior_is_read_anew_at_each_fit_and_keeps_its_names(X, monkeypatch, co
     prior = Unhashable(np.array([0.01]))
 
     def fit():
-        return bk.embed(X, estimator=bk.Bayes(prior=prior, limit=False, **SHORT))
+        return bk.embed(X, estimator=bk.Bayes(prior=prior, **SHORT))
 
     before = fit()
     compilations.clear()
