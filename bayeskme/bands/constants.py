@@ -67,8 +67,8 @@ PRIOR_DRAWS = 2000
 
 # The fitted reference.
 
-PSEUDO_COUNT = 0.5
-"""Added to each seen category's count, as under Jeffreys' prior."""
+PSEUDO_COUNT = 1.5
+"""Added to each seen category's count. From ten rows of real tables, 1 to 2 has the least risk."""
 
 EFFECT_RIDGE_ROWS = 1.0
 """A category's effect on the numeric columns is shrunk as if by this many rows without one."""
