@@ -75,8 +75,8 @@ def test_many_categories_get_smoothed_independent_frequencies():
     centre = bk.embed(
         frame, kernel=k.Delta(), estimator=bk.EmpiricalBayes(reference="gaussian")
     ).centre
-    assert_allclose(centre(frame[:2]), np.array([31.5, 1.5]) / 135)
-    assert centre.norm() ** 2 == pytest.approx((31.5**2 + 69 * 1.5**2) / 135**2)
+    assert_allclose(centre(frame[:2]), np.array([32.5, 2.5]) / 205)
+    assert centre.norm() ** 2 == pytest.approx((32.5**2 + 69 * 2.5**2) / 205**2)
 
 
 def test_a_given_reference_helps_when_right_and_is_ignored_when_wrong(rng):
