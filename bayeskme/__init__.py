@@ -28,40 +28,40 @@ if _typing.TYPE_CHECKING:
     from bayeskme import graphical
     from bayeskme import jax as jax
     from bayeskme import learn as learn
-    from bayeskme.discrepancy.conditional.result import ConditionalTest
-    from bayeskme.discrepancy.effects.effect_sizes import hsic, mmd
-    from bayeskme.discrepancy.effects.result import HSICEffect, MMDEffect
-    from bayeskme.discrepancy.ranking import rank_samples
-    from bayeskme.discrepancy.ranking_result import Ranking
-    from bayeskme.discrepancy.tests.comparing import k_sample_test, mmd_test
-    from bayeskme.discrepancy.tests.independence import hsic_test
-    from bayeskme.discrepancy.tests.result import HSICTest, KSampleTest, MMDTest
+    from bayeskme.effects.effect_sizes import hsic, mmd
+    from bayeskme.effects.ranking import rank_samples
+    from bayeskme.effects.ranking_result import Ranking
+    from bayeskme.effects.result import HSICEffect, MMDEffect
     from bayeskme.groups.embed import embed_groups
     from bayeskme.groups.result import Groups
-    from bayeskme.groups.screening.result import Screen
-    from bayeskme.groups.screening.screen import screen
+    from bayeskme.hypothesis.comparing import k_sample_test, mmd_test
+    from bayeskme.hypothesis.independence import hsic_test
+    from bayeskme.hypothesis.outcome import ConditionalTest
+    from bayeskme.hypothesis.result import HSICTest, KSampleTest, MMDTest
     from bayeskme.monitoring.monitor import Monitor
     from bayeskme.operators.conditional import Conditional, conditional
     from bayeskme.operators.conditional_operator import ConditionalOperator
     from bayeskme.operators.covariance import Covariance, covariance
     from bayeskme.operators.rules import bayes_rule, chain_rule, sum_rule
+    from bayeskme.screening.result import Screen
+    from bayeskme.screening.screen import screen
     from bayeskme.study.compare import Comparison, compare
     from bayeskme.study.result import RiskStudy
     from bayeskme.study.risk import risk_study
 
 _LAZY_NAMES = {
-    "discrepancy.conditional.result": ["ConditionalTest"],
-    "discrepancy.effects.effect_sizes": ["hsic", "mmd"],
-    "discrepancy.effects.result": ["HSICEffect", "MMDEffect"],
-    "discrepancy.ranking": ["rank_samples"],
-    "discrepancy.ranking_result": ["Ranking"],
-    "discrepancy.tests.comparing": ["k_sample_test", "mmd_test"],
-    "discrepancy.tests.independence": ["hsic_test"],
-    "discrepancy.tests.result": ["HSICTest", "KSampleTest", "MMDTest"],
+    "hypothesis.outcome": ["ConditionalTest"],
+    "effects.effect_sizes": ["hsic", "mmd"],
+    "effects.result": ["HSICEffect", "MMDEffect"],
+    "effects.ranking": ["rank_samples"],
+    "effects.ranking_result": ["Ranking"],
+    "hypothesis.comparing": ["k_sample_test", "mmd_test"],
+    "hypothesis.independence": ["hsic_test"],
+    "hypothesis.result": ["HSICTest", "KSampleTest", "MMDTest"],
     "groups.embed": ["embed_groups"],
     "groups.result": ["Groups"],
-    "groups.screening.result": ["Screen"],
-    "groups.screening.screen": ["screen"],
+    "screening.result": ["Screen"],
+    "screening.screen": ["screen"],
     "monitoring.monitor": ["Monitor"],
     "operators.conditional": ["Conditional", "conditional"],
     "operators.conditional_operator": ["ConditionalOperator"],

@@ -43,6 +43,22 @@ def level(rng):
         yield {"rows": rows}, {"rejected": pvalue <= LEVEL}
 
 
+def rejections(columns, name, test, repeats, seed):
+    """The shares rejected under a problem's null and under its alternative."""
+    number = [each.__name__ for each in problems.PROBLEMS].index(name)
+    problem, shares = problems.PROBLEMS[number], []
+    for strength in (0, 1):
+        seeds = ([seed, columns, number, strength, r] for r in range(repeats))
+        samples = (problem(np.random.default_rng(s), 200, columns, strength) for s in seeds)
+        shares.append(np.mean([globals()[test](*each) <= LEVEL for each in samples]))
+    return shares
+
+
+def all_rejections(test, repeats, seed):
+    names = [each.__name__ for each in problems.PROBLEMS]
+    return [[d, name, *rejections(d, name, test, repeats, seed)] for d in (1, 3) for name in names]
+
+
 def power(repeats=50, seed=0):
     """Rejections at 0.05 on the same 200 rows, under each problem's null and its alternative."""
     table = []

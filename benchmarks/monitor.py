@@ -1,4 +1,4 @@
-"""The drift monitor: python benchmarks/monitor.py [false_alarms] [days] [delay]
+"""The drift monitor: python benchmarks/monitor.py [false_alarms] [days] [ordered] [release] [delay]
 
 `delay` needs the peer: pip install alibi-detect torch. alibi-detect asks for NumPy 1, but its
 online MMD detector runs under NumPy 2, so upgrade NumPy and numba afterwards.
@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pandas as pd
 import parts
+import peers
 import streams
 
 import bayeskme as bk
@@ -65,6 +66,54 @@ def days(repeats=10, seed=0):
             keys = {"table": name, "reference batches": reference_days, "asked": asked}
             found.append(keys | time_between(alarms, updates, asked))
     return pd.DataFrame(found)
+
+
+def alarms_in_order(name, repeats, seed):
+    """For each reference, or nothing if the monitor refuses it."""
+    (draw, asked), alarms = streams.ORDERED[name], []
+    for repeat in range(repeats):
+        reference, batches, options = draw(np.random.default_rng([seed, repeat]), 3 * asked)
+        try:
+            monitor = bk.Monitor(reference, false_alarm_every=asked, missing="keep", **options)
+        except bk.InputError:
+            return []
+        alarms.append(count_alarms(monitor, batches))
+    return alarms
+
+
+def ordered(repeats=20, seed=0):
+    """Streams in their own order: many levels, autocorrelation and seasons."""
+    found = []
+    for name, (_, asked) in streams.ORDERED.items():
+        row = {"stream": name, "asked": asked}
+        row |= time_between(alarms_in_order(name, repeats, seed), 3 * asked, asked)
+        old = peers.released("0.2", "monitor.alarms_in_order", name, repeats, seed)
+        found.append(row | {"version 0.2": 3 / np.mean(old) if old else np.nan})
+    return pd.DataFrame(found)
+
+
+def own_delays(repeats, seed):
+    """At the monitor's own threshold, with a new reference for every ten streams."""
+    delays = {}
+    for number, (name, (before, after)) in enumerate(streams.drifts().items()):
+        rng, found = np.random.default_rng([seed, number]), []
+        for _ in range(-(-repeats // 10)):
+            reference, _, drifting = draw_streams(before, after, rng, 10)
+            margins = ours(reference)
+            for rows in drifting:
+                alarms = (step for step, margin in enumerate(margins(rows), start=1) if margin > 0)
+                found.append(next(alarms, len(rows)) - QUIET_UPDATES)
+        delays[name] = np.mean([each for each in found if each > 0])
+    return delays
+
+
+def release(repeats=60, seed=0):
+    """Rows until the alarm on independent rows, beside version 0.2 on the same streams."""
+    old = peers.released("0.2", "monitor.own_delays", repeats, seed)
+    table = pd.DataFrame({"our delay": own_delays(repeats, seed), "version 0.2": old})
+    table.loc["mean"] = table.mean()
+    table["ratio"] = table["our delay"] / table["version 0.2"]
+    return table.rename_axis("drift").reset_index()
 
 
 def ours(reference):
@@ -149,4 +198,4 @@ def delay(repeats=40, seed=0):
 
 
 if __name__ == "__main__":
-    parts.main("monitor", [false_alarms, days, delay])
+    parts.main("monitor", [false_alarms, days, ordered, release, delay])

@@ -100,6 +100,16 @@ def our_pvalues(family, repeats, seed):
     return release_jobs.pvalues(str(family), int(repeats), int(seed))
 
 
+def our_answer(request):
+    import pkgutil
+
+    import threadpoolctl
+
+    function, arguments = json.loads(str(request))
+    with threadpoolctl.threadpool_limits(1):
+        return pkgutil.resolve_name(function)(*arguments)
+
+
 def our_seconds(repeats, seed):
     import release_jobs
 

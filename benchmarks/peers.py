@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -62,3 +63,15 @@ def call(job, *, cores=None, calls=1, release=None, **arrays):
             check=True,
         )
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def released(release, function, *arguments):
+    """What "module.function" of this folder gives under that version of the library.
+
+    A release's answers never change, so they are kept. Delete build/peers after changing a problem.
+    """
+    request = json.dumps([function, arguments])
+    path = Path(source_of(release)) / f"{zlib.crc32(request.encode())}.json"
+    if not path.exists():
+        path.write_text(json.dumps(call("our_answer", release=release, request=request)["value"]))
+    return json.loads(path.read_text())

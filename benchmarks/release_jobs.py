@@ -9,7 +9,10 @@ import bayeskme as bk
 
 def pvalues(family, repeats, seed):
     test = bk.hsic_test if family == "INDEPENDENCE" else bk.mmd_test
-    samples = power_problems.samples_of(getattr(power_problems, family), repeats, seed)
+    draws = getattr(power_problems, family)
+    if family == "PUBLISHED":
+        draws = {name: each[0] for name, each in draws.items()}
+    samples = power_problems.samples_of(draws, repeats, seed)
     return {
         name: [test(*pair, seed=number).pvalue for number, pair in enumerate(pairs)]
         for name, pairs in samples

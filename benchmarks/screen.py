@@ -1,10 +1,12 @@
 """Screens: what they find and how often they err, beside loops of tests, and their cost."""
 
+import inspect
 import multiprocessing
 import resource
 
 import numpy as np
 import pandas as pd
+import peers
 import screen_problems as problems
 from parts import main, timed
 from real_tables import as_numbers
@@ -18,9 +20,9 @@ LARGE = {"rows": 20, "controls": 500}
 LARGE_COLUMNS, GROUPS_TIMED_IN_LOOP = 50, 3
 
 
-def screened(table, labels, rng):
+def screened(table, labels, rng, **design):
     control = CONTROL if CONTROL in labels else None
-    return bk.screen(table, labels, control=control, missing="keep", seed=rng, progress=False)
+    return bk.screen(table, labels, control=control, missing="keep", seed=rng, **design)
 
 
 def shares(flagged, changed):
@@ -40,18 +42,56 @@ def over_repeats(one_repeat, repeats, seed, errors_of):
     return pd.DataFrame(rows)
 
 
-def power(repeats=30, seed=0):
-    """The share found against a control, by the screen and by the loops, and its false share."""
+def _problems(name, repeats, seed):
+    for repeat in range(repeats):
+        rng = np.random.default_rng([seed, list(PROBLEMS).index(name), repeat])
+        yield *PROBLEMS[name](rng).table(), rng
 
-    def one_repeat(make, rng):
-        problem = make(rng)
-        table, labels = problem.table()
-        found, false = shares(screened(table, labels, rng).table["flagged"], problem.changed)
+
+def found_against_control(name, repeats, seed):
+    screens = (screened(*problem) for problem in _problems(name, repeats, seed))
+    return [shares(each.table["flagged"], problems.CHANGED) for each in screens]
+
+
+def found_by_loops(name, repeats, seed):
+    found = []
+    for table, labels, rng in _problems(name, repeats, seed):
         loops = problems.loop_qvalues(as_numbers(table), labels, rng)
-        rivals = {f"{name} loop": shares(q <= FDR, problem.changed)[0] for name, q in loops.items()}
-        return {"found": found, **rivals, "false share": false}
+        found.append([shares(q <= FDR, problems.CHANGED)[0] for q in loops.values()])
+    return found
 
-    return over_repeats(one_repeat, repeats, seed, ["found", "false share"])
+
+def found_under_design(name, repeats, seed):
+    found, known = [], inspect.signature(bk.screen).parameters
+    for repeat in range(repeats):
+        table, labels, design = problems.DESIGNS[name](rng := np.random.default_rng([seed, repeat]))
+        # Version 0.2 cannot be told of clusters or weights.
+        design = {option: value for option, value in design.items() if option in known}
+        found.append(shares(screened(table, labels, rng, **design).table["flagged"], 5))
+    return found
+
+
+def _beside_release(job, name, repeats, seed):
+    ours = pd.DataFrame(job(name, repeats, seed))
+    found, false = np.mean(peers.released("0.2", f"screen.{job.__name__}", name, repeats, seed), 0)
+    row = {"problem": name, "found": ours[0].mean(), "±": ours[0].sem(), "found by 0.2": found}
+    return row | {"false share": ours[1].mean(), "false share of 0.2": false, "repeats": repeats}
+
+
+def power(repeats=20, seed=0):
+    """The share found against a control, by the screen and by the loops, and its false share."""
+    table = []
+    for name in PROBLEMS:
+        loops = np.mean(peers.released("0.2", "screen.found_by_loops", name, repeats, seed), axis=0)
+        row = _beside_release(found_against_control, name, repeats, seed)
+        table.append(row | dict(zip(["MMD loop", "energy loop"], loops, strict=True)))
+    return pd.DataFrame(table)
+
+
+def designs(repeats=100, seed=0):
+    """The same with clusters, weights, and groups of very unequal sizes."""
+    rows = (_beside_release(found_under_design, name, repeats, seed) for name in problems.DESIGNS)
+    return pd.DataFrame(rows)
 
 
 def rest(repeats=4, seed=0):
@@ -71,7 +111,7 @@ def nulls(repeats=40, seed=0):
     for controls, against in ((300, "a control"), (0, "the rest")):
         any_flagged, small = [], []
         # The three normal problems have the same null.
-        for number, make in enumerate(list(PROBLEMS.values())[2:]):
+        for number, make in enumerate(list(PROBLEMS.values())[2:8]):
             for repeat in range(repeats):
                 rng = np.random.default_rng([seed, number, repeat, controls])
                 data = make(rng, changed=0).table(groups=100, rows=10, controls=controls)
@@ -147,4 +187,4 @@ def cost(repeats=2, seed=0):
 
 
 if __name__ == "__main__":
-    main("screen", [power, rest, nulls, effects, cost])
+    main("screen", [power, designs, rest, nulls, effects, cost])

@@ -182,3 +182,26 @@ def warn_of_packed_dates(cells: Cells, argument: str) -> None:
             f"{values[0]:.0f}, which jump at each new month. If so, convert it with "
             "pandas.to_datetime(column, format='%Y%m%d'); if not, use .astype(float)."
         )
+
+
+def refuse_running_numbers(sample: Sample, argument: str, harm: str, option: str = "") -> None:
+    """Refuse a column of row numbers, running identifiers or time stamps.
+
+    `harm` says what it would do, and `option` names the argument that takes times, if any.
+    """
+    if len(sample) < 4 * _FEWEST_TO_JUDGE or (len(sample.columns) == 1 and not option):
+        return
+    for column, values in zip(sample.columns, sample.values.T, strict=True):
+        if column.kind == "date" and option:
+            runs_on = np.ptp(values) > 0 and (np.diff(values) >= 0).all()
+        else:
+            is_whole = column.kind == "number" and values[0] % 1 == 0 and not (values % 1).any()
+            runs_on = is_whole and (
+                (np.diff(values) > 0).all() or (np.diff(np.sort(values)) == 1).all()
+            )
+        if runs_on:
+            remedy = f", or pass it as {option}= if it tells the time" * bool(option)
+            raise InputError(
+                f"{argument}: column {column.name!r} only runs on from row to row, as a row number, "
+                f"an identifier or a time stamp does, so {harm}. Drop it{remedy}."
+            )

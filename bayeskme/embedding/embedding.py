@@ -475,17 +475,19 @@ class Embedding(Result):
         along = self._profile(column)
         return plots.embedding(ax, *along[1:], estimate=self(along.rows))
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         closed = len(self.atoms) - len(self.atoms.rows)
         parts = []
         if len(self.atoms.rows):
             parts.append(f"{len(self.atoms.rows)} weighted rows")
         if closed:
             parts.append(f"{closed} distribution(s) in closed form")
-        return (
+        return [
             f"Embedding of {' and '.join(parts)}, {len(self.columns)} column(s), total mass "
-            f"{self.atoms.mass(self.coefficients):.4g}\n  kernel: {self.kernel!r}"
-        ) + approximation_note(self.approximation_error)
+            f"{self.atoms.mass(self.coefficients):.4g}",
+            f"kernel: {self.kernel!r}",
+            *approximation_note(self.approximation_error),
+        ]
 
     # What follows serves the rest of the library, and is not public.
 
@@ -621,11 +623,9 @@ class Embedding(Result):
         return common_kernel(leader.kernel, follower.kernel), mine, theirs
 
 
-def approximation_note(error: float) -> str:
-    """The last line of a printed result, or nothing if the result is exact."""
-    if error == 0:
-        return ""
-    return f"\n  Approximate: about {error:.2g} from the exact path, in the RKHS."
+def approximation_note(error: float) -> list[str]:
+    """The last line of a printed result, or none if the result is exact."""
+    return [f"Approximate: about {error:.2g} from the exact path, in the RKHS."] * (error != 0)
 
 
 def _is_remainder(terms: np.ndarray) -> bool:

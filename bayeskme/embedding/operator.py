@@ -251,12 +251,13 @@ class Operator(Result, Generic[F]):
         """
         return operator_spectrum.svd(self.tensor, self.space_x, self.space_y, k)
 
-    def __repr__(self) -> str:
-        return (
+    def _lines(self) -> list[str]:
+        return [
             f"{self._title()} from functions of {len(self.space_x.columns)} column(s) to functions "
-            f"of {len(self.space_y.columns)}\n"
-            f"  kernel_x: {self.kernel_x!r}\n  kernel_y: {self.kernel_y!r}"
-        )
+            f"of {len(self.space_y.columns)}",
+            f"kernel_x: {self.kernel_x!r}",
+            f"kernel_y: {self.kernel_y!r}",
+        ]
 
     def _title(self) -> str:
         return "Operator"

@@ -382,7 +382,7 @@ class Posterior(Estimate):
         interval = np.quantile(self.report.draws["factor"], [tail, 1 - tail], axis=(0, 1))
         return plots.shrinkage(ax, self.report.bands | self._baseline_filters(), interval, prob)
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         report = self.report
         size = f"{report.rows} rows"
         if report.effective_rows < report.rows - 0.05:
@@ -397,7 +397,7 @@ class Posterior(Estimate):
                 "Sampler: R-hat {r_hat:.3f}, bulk ESS {ess_bulk:.0f}, {divergences} divergences."
             )
             lines.append(sampler.format(**report.diagnostics))
-        return "\n  ".join(lines) + approximation_note(self.approximation_error)
+        return lines + approximation_note(self.approximation_error)
 
     # The rest is for other parts of the library, and for subclasses.
 

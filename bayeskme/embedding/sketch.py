@@ -147,11 +147,11 @@ class Sketch(Result):
         # The built-in `sum` starts from zero.
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         features = f"{self.rank} random Fourier features"
         if self.landmarks is not None:
             features = f"{len(self.landmarks)} landmarks"
-        return f"Sketch of {self.rows:,} rows, on {features}\n  kernel: {self.kernel!r}"
+        return [f"Sketch of {self.rows:,} rows, on {features}", f"kernel: {self.kernel!r}"]
 
     # What follows serves the rest of the library, and is not public.
 

@@ -64,15 +64,15 @@ def of_dependence(rows: int, columns: Sequence[int], rank: int, *, by_folds: boo
     return Costs(rows**2 * each_pair, projections + outer_sums, _can_sum(rows))
 
 
-def of_reordering(rows: int, rank: int, kernels: int, orders: int, *, in_bins: bool) -> Costs:
-    """`hsic_test` with given kernels. At low rank it moves 32 bins, or under a design each row."""
+def of_reordering(rows: int, rank: int, kernels: int, orders: int) -> Costs:
+    """`hsic_test` with given kernels. At low rank it moves bins of rows."""
     entries = rows**2 * kernels
     is_allowed = (
         entries <= limits.MOST_ENTRIES_REORDERED
         and entries * orders <= limits.MOST_PAIRS_REORDERED
         and rows * orders <= limits.MOST_ARRANGED_ROWS
     )
-    each_product = 32 * (rows * _PRODUCT + orders) if in_bins else rows * _PRODUCT * orders
+    each_product = 32 * (rows * _PRODUCT + orders)
     return Costs(1.3 * rows**2 * orders, rank**2 * each_product, is_allowed)
 
 

@@ -27,9 +27,9 @@ def check_rank(rank: Any, argument: str = "rank") -> int | None:
     return None if rank is None else int(rank)
 
 
-def kernel_note(missed: float) -> str:
-    note = f"\n  Approximate: the low rank misses {100 * missed:.2g}% of the kernel's variance."
-    return note * (missed > 0)
+def kernel_note(missed: float) -> list[str]:
+    note = f"Approximate: the low rank misses {100 * missed:.2g}% of the kernel's variance."
+    return [note] * (missed > 0)
 
 
 def rows_for(rank: int) -> int:

@@ -10,10 +10,10 @@ from bayeskme.compute.linalg import NEGLIGIBLE, positive_eigenpairs
 from bayeskme.data.splits import subsample
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.embedding import Embedding
+from bayeskme.evidence.ladder import leading_coordinates
 from bayeskme.gram.matrices import HeldGram, bind
 from bayeskme.gram.nystrom import Nystrom
 from bayeskme.gram.pca import principal_components
-from bayeskme.groups.components import leading_coordinates
 from bayeskme.groups.fitting import GroupModel
 from bayeskme.groups.hierarchy import uncertainty
 from bayeskme.groups.hierarchy.model import Hierarchy

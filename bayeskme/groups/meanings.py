@@ -4,34 +4,37 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeskme.data.sample import Sample
+from bayeskme.evidence.columns import in_words
+from bayeskme.evidence.margins import Margins
 from bayeskme.groups.batch import Batch
-from bayeskme.groups.traits import Trait, in_words, traits_of
-
-_MOST_ON_AN_AXIS = 2
-_LEAST_BESIDE_STRONGEST = 0.5
 
 
 class Meanings(NamedTuple):
-    """`offsets`, (groups, traits), has each group's mean of each trait, less that of all rows."""
+    """`offsets` has each group's mean of each column's features, less that of all rows."""
 
-    traits: list[Trait]
+    rows: Sample
+    margins: Margins
     offsets: np.ndarray
 
     @classmethod
     def of(cls, batch: Batch) -> "Meanings":
-        found = [(trait, batch.means(each[:, None])) for trait, each in traits_of(batch.rows)]
-        offsets = np.array([means for _, means in found]).reshape(-1, len(batch)).T
-        return cls([trait for trait, _ in found], offsets)
+        margins = Margins.of(batch.rows, most=(2, 8))
+        features = margins.features(batch.rows)
+        return cls(batch.rows, margins, batch.means(features - features.mean(axis=0)))
 
     def of_groups(self) -> list[str]:
-        return [self._strongest(offsets, 1) for offsets in self.offsets]
+        return self._strongest(self.offsets, 1)
 
     def of_axes(self, positions: np.ndarray) -> list[str]:
-        return [self._strongest(along @ self.offsets, _MOST_ON_AN_AXIS) for along in positions.T]
+        lengths = np.abs(positions).sum(axis=0)[:, None]
+        return self._strongest(positions.T @ self.offsets / np.where(lengths > 0, lengths, 1), 2)
 
-    def _strongest(self, changes: np.ndarray, most: int) -> str:
-        sizes = np.abs(changes)
-        picks = np.argsort(-sizes, kind="stable")[:most]
-        picks = picks[sizes[picks] > _LEAST_BESIDE_STRONGEST * sizes.max(initial=0)]
-        traits = [(self.traits[j], changes[j]) for j in picks]
-        return ", ".join(in_words(trait.column, trait.change(change)) for trait, change in traits)
+    def _strongest(self, differences: np.ndarray, most: int) -> list[str]:
+        """At `most` so many changes for each row, if they are half as large as the largest."""
+        found = []
+        for words, sizes in zip(*self.margins.changes(differences, self.rows), strict=True):
+            picks = np.argsort(-sizes, axis=None, kind="stable")[:most]
+            picks = picks[sizes.flat[picks] > sizes.max() / 2]
+            found.append(", ".join(in_words(self.rows.names[k // 2], words.flat[k]) for k in picks))
+        return found

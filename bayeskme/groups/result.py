@@ -1,7 +1,7 @@
 """The embeddings of many groups, and what can be asked of them together."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,6 @@ import pandas as pd
 
 from bayeskme.data.grouping import without_labels
 from bayeskme.data.options import check_choice, check_probability
-from bayeskme.data.record import Record
 from bayeskme.data.sample import Column, Missing, Name
 from bayeskme.embedding.embedding import Embedding
 from bayeskme.errors import InputError
@@ -36,8 +35,7 @@ from bayeskme.groups.summary import summary_table
 from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.choice import read_for
 from bayeskme.report import forest_plot, group_plots
-from bayeskme.storage import archive
-from bayeskme.storage.files import PathLike
+from bayeskme.storage.archive import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +44,7 @@ _LABELS_PRINTED = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Groups(Record, Mapping[Any, Any]):
+class Groups(Result, Mapping[Any, Any]):
     """A read-only mapping from each group's label to its embedding, from `bk.embed_groups`.
 
     Under the hierarchical model a value is a `Posterior`, which is built each time it is asked for.
@@ -309,34 +307,16 @@ class Groups(Record, Mapping[Any, Any]):
         found = self._geometry.map()
         return group_plots.group_map(ax, labels, *found, meanings.of_axes(found.positions), prob)
 
-    def save(self, path: PathLike) -> None:
-        """Write one file for `bk.load`. An interrupted save leaves the old file intact.
-
-        Parameters
-        ----------
-        path : str or path
-            By custom it ends in ".bkme".
-
-        Examples
-        --------
-        >>> bk.embed_groups([0.0, 1, 2, 7, 8, 9], by=list("aaabbb")).save("groups.bkme")
-        >>> list(bk.load("groups.bkme"))
-        ['a', 'b']
-        """
-        model = self.model.storable() if isinstance(self.model, Separate) else self.model
-        archive.write(replace(self, model=model), path)
-
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         model, sizes = self.model, self.model.batch.sizes
         each = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else sizes[0]
         shown = [repr(label) for label in list(self)[:_LABELS_PRINTED]]
         shown += ["…"] * (len(self) > _LABELS_PRINTED)
-        lines = [
+        return [
             f"Embeddings of {len(self)} group(s) of {each} rows: {', '.join(shown)}",
             f"kernel: {self.kernel!r}",
             *model.in_words(),
         ]
-        return "\n  ".join(lines)
 
     def _expect(self, values: np.ndarray, prob: float) -> pd.DataFrame:
         model, features = self.model, self._geometry.row_features

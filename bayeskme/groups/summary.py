@@ -17,9 +17,8 @@ def summary_table(geometry: Geometry, prob: float) -> pd.DataFrame:
     median, lower, upper = distance_quantiles(model, squares, [0.5, tail, 1 - tail])
     risk, noise = estimates.variance.sum(axis=1), estimates.noise.sum(axis=1)
     differs = estimates.bands.chance_of_differing(model.between)
-    if not model.is_from_format_1:
-        # The prior gives every group some distance, so it is weighed against having none.
-        lower[differs <= 1 - tail] = 0
+    # The prior gives every group some distance, so it is weighed against having none.
+    lower[differs <= 1 - tail] = 0
     return table.assign(
         distance=median,
         lower=lower,

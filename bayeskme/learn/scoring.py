@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeskme.data.sample import Sample
-from bayeskme.discrepancy.effects.effect_sizes import hsic
-from bayeskme.discrepancy.effects.evidence import of_dependence
+from bayeskme.effects.effect_sizes import hsic
+from bayeskme.effects.summaries import of_dependence
 from bayeskme.errors import InputError, collect_warnings
 from bayeskme.estimators.base import EstimatorBase
 from bayeskme.gram.matrices import HeldGram, TiledGram

@@ -15,7 +15,7 @@ from bayeskme.data.pairs import read_pairs
 from bayeskme.data.reading import Missing
 from bayeskme.data.sample import Column, Name, Sample, as_name, match_columns
 from bayeskme.data.tables import as_frame, is_arrow
-from bayeskme.discrepancy.effects.arguments import effect_estimator
+from bayeskme.effects.arguments import effect_estimator
 from bayeskme.errors import InputError
 from bayeskme.estimators.base import Estimator, EstimatorBase
 from bayeskme.gram.matrices import TiledGram, bind

@@ -1,96 +1,98 @@
 """When a drift began, in which columns it lies, and which rows show it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
-from bayeskme.bands.bayes_factor import log_average
-from bayeskme.data.sample import Name, object_array
-from bayeskme.monitoring.batches import RecentRows
+from bayeskme.data.sample import object_array
+from bayeskme.evidence.columns import WORTH_DESCRIBING, ColumnScores, listed
+from bayeskme.evidence.margins import Changes
+from bayeskme.evidence.mixture import log_average
+from bayeskme.monitoring.baseline import Window
 from bayeskme.monitoring.detector import Detector
-from bayeskme.monitoring.evidence import SIGNALS, Window
-from bayeskme.monitoring.features import ALL_COLUMNS, View
-from bayeskme.monitoring.updates import Update
+from bayeskme.monitoring.stream import RecentRows
 
 _MOST_COLUMNS_NAMED = 3
-_WORDS_FOR_ALL_COLUMNS = {
-    "level": "many columns have moved together",
-    "relations": "the columns relate to each other differently",
-    "unusual rows": "unusual combinations of values have become more or less common",
-}
+
+
+class Update(NamedTuple):
+    """`by_column` is each column's evidence after it, and `deviation` is its own batch's."""
+
+    label: Any
+    rows: int
+    evidence: float
+    threshold: float
+    by_column: np.ndarray
+    deviation: np.ndarray
+
+    @property
+    def alarm(self) -> bool:
+        return self.evidence > self.threshold
 
 
 class Change(NamedTuple):
-    """The sums over the latest `updates`, and the log Bayes factor of each view at each signal."""
+    """The `mean` deviation over the latest `updates`, and its log Bayes factors, (signals, views).
+
+    `by_view` has each view's, averaged over the times at which the change may have begun.
+    """
 
     updates: int
-    window: Window
-    log_factors: np.ndarray
+    mean: np.ndarray
+    terms: np.ndarray
+    by_view: np.ndarray
 
 
 def likeliest_change(detector: Detector, updates: Sequence[Update]) -> Change:
-    """The start from which the updates, unweighted, give the most evidence."""
-    deviations = np.array([each.deviation for each in updates])
-    sizes = np.array([[each.rows] for each in updates], dtype=float)
-    windows = Window.of_batch(deviations, sizes, detector.baseline).from_each_start()
-    log_factors = detector.prior.log_factors(windows.squared_scores(detector.baseline))
-    start = int(np.argmax(detector.prior.averaged(log_factors)))
-    return Change(len(updates) - start, windows.at(start), log_factors[:, start])
+    """The start from which the updates, unfaded, give the most evidence (Page 1954)."""
+    windows = [Window.empty()]
+    for update in reversed(updates):
+        windows.append(windows[-1].followed_by(update.deviation, update.rows, detector.baseline, 1))
+    stacked = Window(*map(np.array, zip(*windows[1:], strict=True)))
+    terms = detector.terms(stacked)
+    best, lengths = int(np.argmax(detector.averaged(terms))), np.arange(1, len(updates) + 1)
+    # Each tenfold of lengths is as likely as any other.
+    by_view = log_average(log_average(terms).T, 1 / lengths / np.sum(1 / lengths))
+    return Change(best + 1, stacked.total[best] / stacked.weight[best], terms[..., best], by_view)
 
 
-def by_column(detector: Detector, change: Change, names: list[Name]) -> pd.DataFrame:
-    evidence = detector.by_column(change.log_factors)[: len(names)]
-    strongest = _strongest_views(detector, change)
-    words = [_described(detector, change, strongest[j]) for j in range(len(names))]
-    table = {"evidence": evidence, "share": softmax(evidence), "change": words}
-    found = pd.DataFrame(table, index=pd.Index(names, name="column"))
-    return found.sort_values("evidence", ascending=False, kind="stable")
+def by_column(detector: Detector, change: Change, recent: RecentRows) -> pd.DataFrame:
+    """With no drift a Bayes factor averages one, so its inverse bounds the p-value."""
+    views, scale = detector.views, detector.baseline.scale
+    found = ColumnScores.of(
+        views, change.by_view[:, None], detector.weights, np.array(views.whole.views)
+    )
+    width, names = len(views.margins.variances), detector.like.names
+    columns = map(_with_labels_of, recent.rows.columns, detector.like.columns)
+    rows = replace(recent.rows, columns=tuple(columns))
+    changes = views.margins.changes((change.mean * scale)[None, :width], rows, scale[:width])
+    alone = np.exp(-np.clip(found.scores[:, 0], 0, 700))
+    adjusted, clear = np.minimum(len(names) * alone, 1), np.log(len(names) / WORTH_DESCRIBING)
+    return found.with_pvalues(
+        names, Changes(*(each[0] for each in changes)), alone, adjusted, clear
+    )
 
 
-def _strongest_views(detector: Detector, change: Change) -> dict[int, View]:
-    evidence = log_average(change.log_factors.reshape(-1, len(SIGNALS)).T)
-    views = detector.features.views
-    return {views[place].column: views[place] for place in np.argsort(evidence)}
+def _with_labels_of(column: Any, known: Any) -> Any:
+    return replace(column, labels=known.labels | column.labels)
 
 
-def _described(detector: Detector, change: Change, view: View) -> str:
-    totals = change.window.total[view.directions]
-    if view.aspect == "gaps":
-        return "more gaps" if totals[0] > 0 else "fewer gaps"
-    if not detector.features.columns[view.column].is_numeric:
-        return "other shares"
-    scores = change.window.squared_scores(detector.baseline)[view.directions]
-    # A large shift also puts values far from the centre, so the first direction is preferred.
-    direction = int(np.argmax(scores * view.variances))
-    if direction == 0:
-        return "higher" if totals[0] > 0 else "lower"
-    if direction == 1:
-        return "wider" if totals[1] > 0 else "narrower"
-    return "other shape"
-
-
-def in_words(detector: Detector, change: Change, names: list[Name]) -> str:
-    """The columns that would pass even allowing for how many were tried, or else the joint view."""
-    table = by_column(detector, change, names)
-    named = table[table["evidence"] > np.log(len(names))]
-    joint = _strongest_views(detector, change).get(ALL_COLUMNS)
-    if named.empty and joint is not None:
-        return _WORDS_FOR_ALL_COLUMNS[joint.aspect]
-    shown = table["change"].iloc[: np.clip(len(named), 1, _MOST_COLUMNS_NAMED)]
-    parts = [f"{name!r} ({words})" for name, words in shown.items()]
-    others = len(named) - len(shown)
-    return ", ".join(parts) + (f" and {others} more" if others > 0 else "")
+def in_words(detector: Detector, change: Change, recent: RecentRows) -> str:
+    """The columns that pass even allowing for how many were tried, or else the strongest view."""
+    table = by_column(detector, change, recent)
+    named = listed(table[table["adjusted_pvalue"] <= WORTH_DESCRIBING], _MOST_COLUMNS_NAMED)
+    strongest = np.argmax(change.by_view + np.log(detector.weights))
+    return named or f"a change in {detector.views.words(detector.views.whole.views[strongest])}"
 
 
 def top_rows(
     detector: Detector, change: Change, recent: RecentRows, labels: list[Any], count: int
 ) -> pd.DataFrame:
     """`recent` holds the rows of the updates that have these `labels`."""
-    direction = detector.prior.drift_direction(change.window, detector.baseline)
-    witness = detector.witness(recent.rows, direction)
+    direction = detector.drift_direction(change.mean, change.terms)
+    witness = detector.witness(recent.rows, recent.context, direction)
     order = np.argsort(-witness, kind="stable")[:count]
     table = pd.DataFrame(recent.rows.take(order).to_user())
     table.index = pd.Index(list(recent.labels[order]), tupleize_cols=False)

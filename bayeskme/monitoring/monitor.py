@@ -8,18 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayeskme.bands.bayes_factor import log_average
-from bayeskme.data.grouping import read_labels, split_off
 from bayeskme.data.options import Seed, as_float, as_seed, check_count
-from bayeskme.data.reading import Missing, read
-from bayeskme.data.sample import Name
-from bayeskme.data.ties import merge_ties
+from bayeskme.data.reading import Missing
 from bayeskme.errors import InputError
+from bayeskme.evidence.mixture import log_average
 from bayeskme.monitoring import diagnosis
-from bayeskme.monitoring.batches import RecentRows, read_batch
-from bayeskme.monitoring.detector import FEWEST_ROWS, Detector
-from bayeskme.monitoring.evidence import Window
-from bayeskme.monitoring.updates import Update
+from bayeskme.monitoring.baseline import Window
+from bayeskme.monitoring.detector import Detector
+from bayeskme.monitoring.diagnosis import Update
+from bayeskme.monitoring.stream import Batch, Clock, Layout, RecentRows, Reference
 from bayeskme.report import monitor_plots
 from bayeskme.storage.archive import Result
 
@@ -45,12 +42,18 @@ class Monitor(Result):
     Parameters
     ----------
     reference : array or data frame
-        At least 40 rows from a time when all was well. Several hundred are better.
+        At least 40 rows from a time when all was well. Several hundred are better. Pass
+        them in the order in which they came.
     false_alarm_every : float
         The mean number of updates until a false alarm, from the start or from `reset`.
     by : column name or labels, optional
         The reference's own batches, such as its days. The monitor then learns how much batches
-        ordinarily vary, and alarms only beyond that. Each update should be one such batch.
+        ordinarily vary, and alarms only beyond that. Each update should be one such batch. It also
+        learns how they persist from one to the next, and their seasons.
+    given : names of columns, or rows, optional
+        What is expected to vary, such as the weekday or the mix of shops. These columns are not
+        watched, and only a drift beyond what they explain raises an alarm. If `by` has dates,
+        "hour", "weekday" and "month" need not be columns.
     missing : {"raise", "keep"}
         With "keep", a change in how often a column has gaps is a drift like any other.
     history_length : int
@@ -69,7 +72,8 @@ class Monitor(Result):
     """
 
     false_alarm_every: float
-    by: tuple[Name, ...]
+    layout: Layout
+    clock: Clock
     history_length: int
     detector: Detector
     window: Window
@@ -84,6 +88,7 @@ class Monitor(Result):
         *,
         false_alarm_every: float = 200,
         by: Any = None,
+        given: Any = None,
         missing: Missing = "raise",
         history_length: int = 400,
         seed: Seed = 0,
@@ -95,26 +100,17 @@ class Monitor(Result):
                 "between false alarms, which is at least 2: 200 is a rate of 0.005."
             )
         history_length = check_count(history_length, "history_length")
-        table, labels = reference, None
-        names: tuple[Name, ...] = ()
-        if by is not None:
-            table, labels, names = split_off(reference, by, "reference")
-        rows = merge_ties(read(table, "reference", missing=missing))
-        if len(rows) < FEWEST_ROWS:
-            raise InputError(
-                f"reference has {len(rows)} row(s), but it takes {FEWEST_ROWS} to learn what is "
-                "ordinary. Pass more rows, or compare two small samples with bk.mmd_test."
-            )
-        batch = None if by is None else read_labels(labels, table, len(rows), "by").group
-        every = float(false_alarm_every)
+        known, every = Reference.read(reference, by, given, missing), float(false_alarm_every)
+        detector = Detector.fit(known, every, as_seed(seed), progress)
         vars(self).update(
             false_alarm_every=every,
-            by=names,
+            layout=known.layout,
+            clock=known.clock,
             history_length=history_length,
-            detector=Detector.fit(rows, batch, every, as_seed(seed), progress),
+            detector=detector,
             window=Window.empty(),
             recent_updates=(),
-            recent_rows=RecentRows.none_like(rows),
+            recent_rows=RecentRows.none_like(detector.like, known.context.shape[1]),
             updates=0,
             last_reset=0,
         )
@@ -137,7 +133,7 @@ class Monitor(Result):
         state = self._state()
         return self.restored, (state, state.pop("recent_updates"))
 
-    def update(self, batch: Any, *, label: Any = None) -> Self:
+    def update(self, batch: Any, *, label: Any = None, given: Any = None) -> Self:
         """Add one row or many.
 
         Parameters
@@ -146,7 +142,11 @@ class Monitor(Result):
             Rows with the reference's columns. A single row may be a list, a dict or a Series.
         label : optional
             The batch's name in `history`, such as its date. By default it is the batch's first
-            value in the column that `by` named, or else the number of the update, from one.
+            value in the column that `by` named, or else the number of the update, from one. A
+            date or a number like those of `by` tells the season; with any other label, the batch
+            is taken to be the next after the last.
+        given : rows, optional
+            The batch's rows of what the monitor was `given`, if they are not among its columns.
 
         Returns
         -------
@@ -159,31 +159,34 @@ class Monitor(Result):
         >>> monitor.update(0.3).update([0.1, -0.7]).history["rows"].tolist()
         [1, 2]
         """
-        detector, baseline, prior = self.detector, self.detector.baseline, self.detector.prior
-        rows, index, own_label = read_batch(batch, detector.like, self.by)
-        number = self.updates + 1
-        deviation = detector.deviation(rows)
-        added = Window.of_batch(deviation, len(rows), baseline)
-        window = self.window.followed_by(added, detector.decays[:, None])
-        log_factors = prior.log_factors(window.squared_scores(baseline))
-        by_memory = prior.averaged(log_factors)
+        detector, number = self.detector, self.updates + 1
+        read = Batch.read(batch, given, detector.like, self.layout)
+        rows, label = read.rows, read.label if label is None else label
+        clock = self.clock.after(label)
+        context = np.concatenate([np.full((len(rows), 1), clock.last), read.given], axis=1)
+        deviation, decays = detector.deviation(rows, context), detector.decays[:, None]
+        window = self.window.followed_by(deviation, len(rows), detector.baseline, decays)
+        terms = detector.terms(window)
+        by_memory = detector.averaged(terms)
         update = Update(
-            label=next(each for each in (label, own_label, number) if each is not None),
+            label=number if label is None else label,
             rows=len(rows),
             evidence=float(log_average(by_memory)),
             threshold=detector.threshold(len(rows)),
-            by_column=detector.by_column(log_average(log_factors.T)),
+            by_column=detector.by_column(terms),
             deviation=deviation,
         )
 
         def witness() -> np.ndarray:
-            strongest = window.at(int(np.argmax(by_memory)))
-            return detector.witness(rows, prior.drift_direction(strongest, baseline))
+            best = int(np.argmax(by_memory))
+            mean = window.total[best] / window.weight[best]
+            return detector.witness(rows, context, detector.drift_direction(mean, terms[..., best]))
 
         return self._with(
             window=window,
+            clock=clock,
             recent_updates=(*self.recent_updates, update)[-self.history_length :],
-            recent_rows=self.recent_rows.followed_by(rows, index, number, witness),
+            recent_rows=self.recent_rows.followed_by(read, context, number, witness),
             updates=number,
         )
 
@@ -252,8 +255,8 @@ class Monitor(Result):
         Returns
         -------
         pandas.DataFrame
-            By column, strongest first: its own `evidence`, a log Bayes factor; its `share` of all
-            columns' evidence; and the `change` in words, such as "higher" or "more gaps".
+            A row for each column, strongest first, as `MMDTest.by_column` gives. The `evidence` is
+            averaged over when the change began, and the p-values are bounds from it.
 
         Examples
         --------
@@ -262,7 +265,7 @@ class Monitor(Result):
         >>> monitor.update(table.assign(b=table.b - 1)).by_column()["change"].head(1).to_dict()
         {'b': 'lower'}
         """
-        return diagnosis.by_column(self.detector, self._change, self.detector.like.names)
+        return diagnosis.by_column(self.detector, self._change, self._changed_rows)
 
     def top_rows(self, k: int = 10) -> pd.DataFrame:
         """The recent rows that lie furthest along the drift.
@@ -287,8 +290,12 @@ class Monitor(Result):
         [1]
         """
         labels = [each.label for each in self.recent_updates[-self._change.updates :]]
-        rows = self.recent_rows.since(self.updates - len(labels) + 1)
+        rows = self._changed_rows
         return diagnosis.top_rows(self.detector, self._change, rows, labels, check_count(k, "k"))
+
+    @property
+    def _changed_rows(self) -> RecentRows:
+        return self.recent_rows.since(self.updates - self._change.updates + 1)
 
     def plot(self) -> "Figure":
         """One page: the evidence and the alarms over time, and below them each column's evidence.
@@ -311,13 +318,15 @@ class Monitor(Result):
         began = len(by_column) - self._change.updates if self.alarm else None
         return monitor_plots.page(self.history, names, by_column, began)
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         baseline = self.detector.baseline
         learnt = f", by how {baseline.batches} reference batches vary" if baseline.batches else ""
         lines = [
             f"Monitor of {len(self.detector.like.columns)} column(s) after {self.updates:,} "
             f"update(s), set for a false alarm every {self.false_alarm_every:g}{learnt}"
         ]
+        if allowances := self._allowances():
+            lines.append(f"Allowing for {' and '.join(allowances)}")
         if 0 < 2 * baseline.batches < self.false_alarm_every:
             lines.append("So few batches fix that rate only roughly; false alarms may come sooner")
         if self.updates > self.last_reset:
@@ -325,7 +334,18 @@ class Monitor(Result):
             state = "ALARM" if self.alarm else "No alarm"
             lines.append(f"{state}: evidence {last.evidence:.1f}, threshold {last.threshold:.1f}")
         if self.alarm:
-            what = diagnosis.in_words(self.detector, self._change, self.detector.like.names)
+            what = diagnosis.in_words(self.detector, self._change, self._changed_rows)
             began = self.history.index.astype(str)[-self._change.updates]
             lines.append(f"Since update {began}: {what}")
-        return "\n".join(lines)
+        return lines
+
+    def _allowances(self) -> list[str]:
+        expectation, correlation = self.detector.expectation, self.detector.baseline.correlation
+        unit, found = " days" * (self.clock.kind == "date"), []
+        if expectation is not None:
+            found += [f"a season of {period:.4g}{unit}" for period in expectation.periods]
+        if self.layout.like is not None:
+            found.append(", ".join(map(repr, self.layout.like.names)))
+        return found + [f"an autocorrelation of up to {correlation.max():.2f}"] * bool(
+            correlation.any()
+        )

@@ -1,16 +1,17 @@
 """The evidence at which to raise an alarm, found by simulating streams that have not drifted.
 
 Each simulated stream redraws the reference's own rows or batches. It also gets its own error in the
-centre and in the scales, as large as the reference's size makes likely.
+centre and in the scales, as large as the reference's size makes likely. Where the reference
+persists, so do the streams, as in the sieve bootstrap of Bühlmann (1997).
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from bayeskme.bands.bayes_factor import log_average
-from bayeskme.monitoring.baseline import Baseline
-from bayeskme.monitoring.evidence import Prior, Window
+from bayeskme.evidence.mixture import log_average
+from bayeskme.monitoring.baseline import Baseline, Window
 from bayeskme.report.progress import progress_bar
 
 _SIMULATED_UPDATES = 60_000
@@ -33,7 +34,7 @@ def decays_for(false_alarm_every: float) -> np.ndarray:
 def simulate_thresholds(
     units: np.ndarray,
     baseline: Baseline,
-    prior: Prior,
+    evidence_of: Callable[[Window], np.ndarray],
     false_alarm_every: float,
     seed: int,
     progress: bool | None,
@@ -43,7 +44,7 @@ def simulate_thresholds(
     # In short streams a reference that is off by chance counts as it would after many resets.
     length = min(_LONGEST_STREAM, math.ceil(false_alarm_every / 2))
     streams = min(_MOST_STREAMS, _SIMULATED_UPDATES // length)
-    units = rng.permutation(units)[:_MOST_UNITS]
+    units = units[rng.permutation(len(units))[:_MOST_UNITS]]
     errors = _reference_errors(units, baseline, streams, rng)
     draw_pools = _pools_of_batches if baseline.batches else _pools_of_rows
     pools = draw_pools(units, baseline, rng)
@@ -51,8 +52,8 @@ def simulate_thresholds(
     thresholds = []
     with progress_bar(len(pools), "Calibrating the monitor", progress) as bar:
         for size, pool in pools.items():
-            picks = rng.integers(len(pool), size=(length, streams))
-            evidence = _evidence(pool, size, picks, errors, baseline, prior, decays)
+            picks = rng.integers(len(pool), size=(1 + length, streams))
+            evidence = _evidence(pool, size, picks, errors, baseline, evidence_of, decays)
             thresholds.append(_threshold(evidence, _MARGIN * false_alarm_every))
             bar.update()
     return np.array(list(pools)), np.array(thresholds)
@@ -97,7 +98,7 @@ def _pools_of_rows(
     while size < 2 * baseline.rows:
         for _ in range(_DOUBLINGS_BETWEEN_SIZES):
             size, pool = 2 * size, (pool + rng.permutation(pool)) / 2
-        pools[size] = pool
+        pools[size] = pool * np.sqrt(size * baseline.variance(size))
     return pools
 
 
@@ -107,26 +108,26 @@ def _evidence(
     picks: np.ndarray,
     errors: np.ndarray,
     baseline: Baseline,
-    prior: Prior,
+    evidence_of: Callable[[Window], np.ndarray],
     decays: np.ndarray,
 ) -> np.ndarray:
-    """The monitor's evidence after each update of each stream, in the shape of `picks`."""
-    pool = pool.astype(np.float32)
+    """The monitor's evidence after each update of each stream, in the shape of `picks[1:]`."""
+    pool, link = pool.astype(np.float32), baseline.link(size).astype(np.float32)
     features = pool.shape[1]
     decay = decays.astype(np.float32)[:, None, None]
-    evidence = np.empty(picks.shape)
+    evidence, fresh = np.empty(picks[1:].shape), np.sqrt(1 - link**2)
     at_once = max(8, _CELLS_AT_ONCE // (features * len(decays)))
     for first in range(0, picks.shape[1], at_once):
         streams = slice(first, first + at_once)
         shift, stretch = errors[:, streams]
-        window = Window.empty(np.float32)
-        for step, picked in enumerate(picks[:, streams]):
-            deviation = baseline.lightened((pool[picked] + shift) * stretch, size)
-            batch = Window.of_batch(deviation.astype(np.float32, copy=False), size, baseline)
-            window = window.followed_by(batch, decay)
-            scores = window.squared_scores(baseline).reshape(-1, features)
-            by_memory = prior.averaged(prior.log_factors(scores)).reshape(len(decays), -1)
-            evidence[step, streams] = log_average(by_memory)
+        window, level = Window.empty(np.float32), pool[picks[0, streams]]
+        for step, picked in enumerate(picks[1:, streams]):
+            level = link * level + fresh * pool[picked] if baseline.is_persistent else pool[picked]
+            deviation = baseline.lightened((level + shift) * stretch, size)
+            window = window.followed_by(
+                deviation.astype(np.float32, copy=False), size, baseline, decay
+            )
+            evidence[step, streams] = log_average(evidence_of(window).reshape(len(decays), -1))
     return evidence
 
 

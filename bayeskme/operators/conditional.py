@@ -210,16 +210,18 @@ class Conditional(Result):
             lower, upper = with_wilson(means, estimate, (lower, upper), effective_rows, prob)
         return _stacked(means, lower, x), _stacked(means, upper, x)
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         values = self.regression.ridge.components.values
         how = "as given" if self.penalty_is_given else "by leave-one-out"
-        return (
+        return [
             f"Conditional embedding of {len(self.y.columns)} column(s) given "
-            f"{len(self.x.columns)}, from {len(self.x)} rows\n"
-            f"  kernel_x: {self.kernel_x!r}\n  kernel_y: {self.kernel_y!r}\n"
-            f"  penalty: {self.penalty:.3g}, {how}, which leaves "
-            f"{1 + np.sum(values / (values + self.penalty)):.1f} degrees of freedom"
-        ) + kernel_note(self.kernel_error)
+            f"{len(self.x.columns)}, from {len(self.x)} rows",
+            f"kernel_x: {self.kernel_x!r}",
+            f"kernel_y: {self.kernel_y!r}",
+            f"penalty: {self.penalty:.3g}, {how}, which leaves "
+            f"{1 + np.sum(values / (values + self.penalty)):.1f} degrees of freedom",
+            *kernel_note(self.kernel_error),
+        ]
 
     @cached_property
     def _space_x(self) -> Embedding:

@@ -85,8 +85,8 @@ class Covariance(Operator[Embedding]):
             )
         return float(np.quantile(self.errors, check_probability(prob)))
 
-    def __repr__(self) -> str:
-        return super().__repr__() + kernel_note(self.kernel_error)
+    def _lines(self) -> list[str]:
+        return super()._lines() + kernel_note(self.kernel_error)
 
     def _title(self) -> str:
         kind = "Centred" if self.centered else "Uncentred"

@@ -26,7 +26,7 @@ _ZIP_HEADER_BYTES = 30
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Result(Record, AllowsUnderflow):
-    """What the library hands to users."""
+    """What the library hands to users. It is immutable, saves, and prints a short summary."""
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `bk.load` of this and every later release opens.
@@ -45,6 +45,13 @@ class Result(Record, AllowsUnderflow):
         'Posterior'
         """
         write(self, path)
+
+    def _lines(self) -> list[str]:
+        """The printed summary: a headline, and then a line for each fact."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n  ".join(self._lines())
 
 
 def write(result: Any, path: PathLike) -> None:

@@ -11,7 +11,7 @@ from bayeskme.data.sample import object_array
 from bayeskme.errors import InputError
 from bayeskme.storage.schema import Fields
 from bayeskme.storage.schemas import BY_TAG
-from bayeskme.storage.upgrades import upgraded
+from bayeskme.storage.upgrades import RETIRED, upgraded
 
 
 class UserCode:
@@ -73,6 +73,8 @@ class Decoder:
         return node
 
     def _typed(self, tag: str, fields: Fields) -> Any:
+        if tag in RETIRED.get(self._version, ()):
+            return fields
         if tag not in BY_TAG:
             raise InputError(
                 f"path holds a {tag!r}, which this bayeskme does not know. If a newer one wrote "

@@ -5,12 +5,16 @@ gives the fields of the next format. A field that it leaves out takes the class'
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bayeskme.storage.schema import Fields, Upgrade
+from bayeskme.storage.schemas import BY_TAG
 
 CURRENT_FORMAT = 3
+# Tags that are read as plain fields, from which the upgrade of their owner builds something else.
+RETIRED = {2: ("MonitorFeatures", "ColumnFeatures", "JointFeatures")}
 
 
 def upgraded(tag: str, fields: Fields, version: int) -> Fields:
@@ -53,18 +57,108 @@ def _as_witness(fields: Fields) -> Fields:
     return _with_posterior_spread(_with_risk(fields)) | {"risk": risk}
 
 
-def _marked(fields: Fields) -> Fields:
-    """`by_column` computes its table when asked, and for these effects it must stay the same."""
-    return fields | {"is_format_1": True}
+def _built(tag: str, **fields: Any) -> Any:
+    return BY_TAG[tag].put_together(fields)
+
+
+def _with_weights_in_design(fields: Fields) -> Fields:
+    design = replace(fields["design"], weights=fields["weights"])
+    return _without("weights")(fields) | {"design": design}
+
+
+def _with_buckets(fields: Fields) -> Fields:
+    """Format 2 had one cell for all of a column's rare categories."""
+    return _without("is_numeric")(fields) | {"buckets": 1 * ~fields["is_numeric"]}
+
+
+def _with_table(fields: Fields) -> Fields:
+    """Format 2 made its margins' features when asked: a Gaussian kernel's on 57 normal scores, or
+    the categories' indicators. A gap had the mean of the rest."""
+    grid, tables = np.linspace(-3.5, 3.5, 57), []
+    values, vectors = np.linalg.eigh(np.exp(-((grid[:, None] - grid) ** 2) / 3))
+    of_numbers = (vectors * np.sqrt(np.abs(values)))[:, values > 1e-4 * values[-1]]
+    for knots, shares, is_numeric in zip(
+        fields["knots"], fields["shares"], fields["is_numeric"], strict=True
+    ):
+        table = of_numbers if is_numeric else np.eye(57)[:, np.append(np.isfinite(knots), True)]
+        table = np.vstack([table, shares[:-1] @ table / (shares[:-1].sum() or 1)])
+        tables.append(np.column_stack([table, np.arange(58) == 57]) if shares[-1] else table)
+    has_gaps, table = fields["shares"][:, -1] > 0, np.hstack(tables)
+    widths = np.array([own.shape[1] for own in tables]) - has_gaps
+    parts = {
+        "table": table,
+        "variances": np.ones(table.shape[1]),
+        "widths": widths,
+        "has_gaps": has_gaps,
+    }
+    return _without("shares")(_with_buckets(fields)) | parts
+
+
+def _with_column_scores(fields: Fields) -> Fields:
+    scores = fields["column_scores"]
+    parts = np.column_stack([scores[:, 0], np.full(len(scores), -np.inf)])
+    return fields | {"column_scores": _built("ColumnScores", scores=scores, parts=parts)}
+
+
+def _with_design_of_rows(fields: Fields) -> Fields:
+    stratum = np.repeat(fields["comparisons"].stratum, fields["comparisons"].sizes)
+    return fields | {"design": _built("Design", unit=np.arange(len(stratum)), stratum=stratum)}
+
+
+def _with_views(fields: Fields) -> Fields:
+    """Format 2 held a monitor's columns one by one, with a cell at each cut and one between cuts.
+
+    The features keep their values and their order, so the sums and the thresholds still hold.
+    """
+    like, features = fields["like"], fields["features"]
+    columns, most = features["columns"], 62
+    knots, tables, variances = np.full((len(columns), most), np.inf), [], []
+    for j, column in enumerate(columns):
+        own, old = column["bounds"][:: 1 if column["is_numeric"] else 2], column["table"]
+        knots[j, : len(own)], cells = own, np.arange(most + 1)
+        at = (
+            np.minimum(cells, len(own))
+            if column["is_numeric"]
+            else (2 * cells + 1) * (cells < len(own))
+        )
+        tables.append(old[np.append(at, -1)])
+        variances += [column["variances"], np.ones(old.shape[1] - len(column["variances"]))]
+    widths = np.array([len(column["variances"]) for column in columns])
+    has_gaps = np.array([table.shape[1] for table in tables]) > widths
+    margins = _built(
+        "Margins",
+        names=tuple(like.names),
+        by_name=like.layout == "frame",
+        knots=knots,
+        buckets=np.array([int(not column["is_numeric"]) for column in columns]),
+        table=np.hstack(tables),
+        variances=np.concatenate(variances),
+        widths=widths,
+        has_gaps=has_gaps,
+    )
+    joint = features["joint"] and _built(
+        "Whitened", places=features["coordinates"], **features["joint"]
+    )
+    views = _built("Views", ladder=(), margins=margins, missing=like.missing, whitened=joint)
+    # A column without directions had no view of its values.
+    earlier = np.cumsum((widths > 0) + 1 * has_gaps) - has_gaps
+    redundancy = np.insert(fields["redundancy"], earlier[widths == 0], 1)
+    return _without("features")(fields) | {"views": views, "redundancy": redundancy}
+
+
+def _with_clock(fields: Fields) -> Fields:
+    return _without("by")(fields) | {
+        "layout": _built("Layout", by=fields["by"]),
+        "clock": _built("Clock"),
+    }
+
+
+def _with_zeros(name: str, like: str) -> Upgrade:
+    return lambda fields: fields | {name: np.zeros(np.shape(fields[like]))}
 
 
 _FROM_FORMAT: dict[int, dict[str, Upgrade]] = {
-    1: {
-        "FitReport": _with_centre_kind,
-        "MMDEffect": _marked,
-        "HSICEffect": _marked,
-        "Hierarchy": lambda fields: fields | {"is_from_format_1": True},
-    },
+    1: {"FitReport": _with_centre_kind},
     2: {
         "Posterior": _with_risk,
         "DrawnPosterior": _with_risk,
@@ -74,6 +168,20 @@ _FROM_FORMAT: dict[int, dict[str, Upgrade]] = {
         "SketchedPosterior": _with_risk,
         "Witness": _as_witness,
         "EffectPosterior": _with_posterior_spread,
+        "MMDEffect": _without("is_format_1"),
+        "HSICEffect": _without("is_format_1"),
+        "Hierarchy": _without("is_from_format_1"),
+        "Samples": _with_weights_in_design,
+        "PairedRows": _with_weights_in_design,
+        "Margins": _with_table,
+        "ScoreKernel": _with_buckets,
+        "ConditionalTest": _with_column_scores,
+        "Screen": _with_design_of_rows,
+        "Monitor": _with_clock,
+        "Detector": _with_views,
+        "Baseline": _with_zeros("correlation", like="centre"),
+        "Window": _with_zeros("echo", like="total"),
+        "RecentRows": lambda fields: fields | {"context": np.zeros((len(fields["update"]), 1))},
         "BandFit": _without("least"),
         "Bayes": _without("limit", "rescale"),
         "EmpiricalBayes": _without("limit", "rescale"),

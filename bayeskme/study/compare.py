@@ -9,14 +9,13 @@ import pandas as pd
 from bayeskme.compute.underflow import allowing_underflow
 from bayeskme.data.options import Seed
 from bayeskme.data.reading import Missing
-from bayeskme.data.record import Record
 from bayeskme.data.splits import assign_folds
 from bayeskme.embedding.problem import read_problem
 from bayeskme.errors import InputError, collect_warnings, warn
 from bayeskme.kernels.base import Kernel
 from bayeskme.report import arviz_adapter, study_plots
 from bayeskme.report.progress import progress_bar
-from bayeskme.storage import archive
+from bayeskme.storage.archive import Result
 from bayeskme.study.bootstrap import bootstrapped_means
 from bayeskme.study.contestants import labelled_estimators
 
@@ -29,7 +28,7 @@ _LEAST_RELATIVE_SPREAD = 1e-7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Record):
+class Comparison(Result):
     """Estimators ranked by `bk.compare`.
 
     Attributes
@@ -127,18 +126,14 @@ class Comparison(Record):
         dims["held_out_score"] = ["row", "estimator"]
         return arviz_adapter.from_groups(groups, {"estimator": ranked}, dims)
 
-    def save(self, path: archive.PathLike) -> None:
-        """Write one file for `bk.load`."""
-        archive.write(self, path)
-
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         rows = len(self.scores)
         scheme = "leave-one-out" if self.folds == rows else f"{self.folds} folds"
-        return (
-            f"Held-out kernel score on {rows} rows, {scheme}; higher is better\n"
-            f"{self.table.to_string(float_format='{:.4g}'.format)}\n"
-            "A difference under twice its standard error may be chance."
-        )
+        return [
+            f"Held-out kernel score on {rows} rows, {scheme}; higher is better",
+            *self.table.to_string(float_format="{:.4g}".format).splitlines(),
+            "A difference under twice its standard error may be chance.",
+        ]
 
 
 @allowing_underflow

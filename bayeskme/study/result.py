@@ -8,10 +8,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from bayeskme.data.options import check_choice
-from bayeskme.data.record import Record
 from bayeskme.kernels.base import Kernel
 from bayeskme.report import arviz_adapter, study_plots
-from bayeskme.storage import archive
+from bayeskme.storage.archive import Result
 from bayeskme.study.bootstrap import bootstrapped_means
 from bayeskme.study.coverage import BY_LEVEL
 
@@ -23,7 +22,7 @@ _COLUMN_NAMES = {"ball": "ball_coverage", "pointwise": "pointwise_coverage"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RiskStudy(Record):
+class RiskStudy(Result):
     """What `bk.risk_study` measured.
 
     In the tables, NaN means that a measure does not apply, as coverage to a point estimate.
@@ -159,18 +158,14 @@ class RiskStudy(Record):
             {"risk": cell, "ratio": cell, "loss": ["n", "repeat", "estimator"]},
         )
 
-    def save(self, path: archive.PathLike) -> None:
-        """Write one file for `bk.load`."""
-        archive.write(self, path)
-
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         left_out = ["risk_se", "ratio_lower", "ratio_upper", "pointwise_ratio", "interval_score"]
         table = self.table.drop(columns=left_out, errors="ignore")
-        return (
+        return [
             f"Risk study of {self.measures['loss'].shape[1]} samples for each n; a ratio under 1 "
-            f"beats the plain average, and coverage should be {self.prob:g}\n"
-            + table.to_string(index=False, na_rep="", float_format="{:.3g}".format)
-        )
+            f"beats the plain average, and coverage should be {self.prob:g}",
+            *table.to_string(index=False, na_rep="", float_format="{:.3g}".format).splitlines(),
+        ]
 
     def _means_by_level(self) -> dict[str, np.ndarray]:
         """Each is (sizes, estimators, levels). A study of format 1 has only the coverages."""

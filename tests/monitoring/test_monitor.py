@@ -8,9 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayeskme as bk
-from bayeskme.monitoring.baseline import Baseline
-from bayeskme.monitoring.evidence import Prior, Window
-from bayeskme.monitoring.features import View
+from bayeskme.monitoring.baseline import Baseline, Window
 
 
 def orders(rng, rows):

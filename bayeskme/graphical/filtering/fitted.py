@@ -167,13 +167,14 @@ class FittedKernelFilter(Result):
         estimate = Embedding(self.kernel_observation, atoms, ratios / len(ratios))
         return self._observations.answering(belief, estimate)
 
-    def __repr__(self) -> str:
-        return (
+    def _lines(self) -> list[str]:
+        return [
             f"Kernel filter for states of {len(self._states.columns)} column(s) and observations "
-            f"of {len(self.sensor.outputs.columns)}, from {len(self._states)} steps\n"
-            f"  kernel_state: {self.kernel_state!r}\n"
-            f"  kernel_observation: {self.kernel_observation!r}"
-        ) + kernel_note(max(self.transition.smoother.missed, self.sensor.smoother.missed))
+            f"of {len(self.sensor.outputs.columns)}, from {len(self._states)} steps",
+            f"kernel_state: {self.kernel_state!r}",
+            f"kernel_observation: {self.kernel_observation!r}",
+            *kernel_note(max(self.transition.smoother.missed, self.sensor.smoother.missed)),
+        ]
 
     @property
     def _states(self) -> Sample:

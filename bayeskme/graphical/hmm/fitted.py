@@ -103,11 +103,13 @@ class FittedSpectralHMM(Result):
             states.append(self._operators.mean @ states[-1])
         return self._embeddings(np.array(states), ahead[-1] + np.arange(steps))
 
-    def __repr__(self) -> str:
-        return (
+    def _lines(self) -> list[str]:
+        return [
             f"Spectral hidden Markov model of rank {self.rank}, with windows of {self.window}, "
-            f"from {len(self.past)} steps\n  kernel: {self.kernel!r}"
-        ) + kernel_note(self.smoother.missed)
+            f"from {len(self.past)} steps",
+            f"kernel: {self.kernel!r}",
+            *kernel_note(self.smoother.missed),
+        ]
 
     @cached_property
     def _operators(self) -> ObservableOperators:

@@ -157,12 +157,14 @@ class FittedKernelPOMDP(Result):
         ratios = smoother.ratios(coordinates)[:, 0]
         return replace(after, answers=Answers(partial(_sharper, before, after, states, ratios)))
 
-    def __repr__(self) -> str:
-        return (
+    def _lines(self) -> list[str]:
+        return [
             f"Kernel POMDP with the actions {list(self.actions)}, on {len(self.prior.atoms)} "
-            f"states, at discount {self.discount:g}\n  value of the prior: "
-            f"{self._values(self.prior).max():.4g}\n  kernel_state: {self.kernel_state!r}"
-        ) + kernel_note(max((s.smoother.missed for s in self.sensors if s), default=0))
+            f"states, at discount {self.discount:g}",
+            f"value of the prior: {self._values(self.prior).max():.4g}",
+            f"kernel_state: {self.kernel_state!r}",
+            *kernel_note(max((s.smoother.missed for s in self.sensors if s), default=0)),
+        ]
 
     @cached_property
     def _model(self) -> planning.FiniteModel:

@@ -146,13 +146,15 @@ class FittedBeliefPropagation(Result):
                 result.isetitem(j, filling.filled(frame.iloc[:, j], *parts).array)
         return result
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         has_loop = messages.schedule(self._neighbours, list(self.kernels)).has_loop
         shown = [f"{a} – {b}" for a, b in self.edges[:8]] + ["…"] * (len(self.edges) > 8)
-        return (
+        return [
             f"Belief propagation on {len(self.kernels)} nodes, {'with' if has_loop else 'without'} "
-            f"loops, from {len(self.smoothers[0].rows)} rows\n  edges: {', '.join(shown)}"
-        ) + kernel_note(max(smoother.missed for smoother in self.smoothers))
+            f"loops, from {len(self.smoothers[0].rows)} rows",
+            f"edges: {', '.join(shown)}",
+            *kernel_note(max(smoother.missed for smoother in self.smoothers)),
+        ]
 
     @cached_property
     def _smoothers(self) -> dict[Arrow, Smoother]:

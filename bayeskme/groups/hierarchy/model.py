@@ -77,9 +77,6 @@ class Hierarchy(Record):
     bands. `peers`, `shape` and `coupling` are the refinements, which have these `precisions`, and
     a unit of weight on them removes the share `saving` of a group's risk. `shape_centres` has, for
     each basis, the coordinates of its groups' average shape.
-
-    A model that `is_from_format_1` answers as it did when it was saved: all groups' intervals come
-    from one stream of random numbers, and no distance's interval is extended to zero.
     """
 
     kernel: Kernel
@@ -96,7 +93,6 @@ class Hierarchy(Record):
     precisions: np.ndarray
     saving: float
     seed: int
-    is_from_format_1: bool = False
 
     @cached_property
     def between(self) -> np.ndarray:

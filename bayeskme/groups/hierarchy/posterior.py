@@ -42,9 +42,7 @@ def posterior_of(hierarchy: Hierarchy, batch: Batch, group: int = NEW_GROUP) -> 
     estimate = hierarchy.estimate(batch, np.array([group]))
     size, landmarks = len(batch.rows), hierarchy.landmarks
     rows = batch.rows.with_values(np.vstack([batch.rows.values, landmarks.values]))
-    seed = hierarchy.seed
-    if not hierarchy.is_from_format_1:
-        seed = seed_of_group(seed, fingerprint(batch.rows) if group == NEW_GROUP else group)
+    seed = seed_of_group(hierarchy.seed, fingerprint(batch.rows) if group == NEW_GROUP else group)
     factors = factor_draws(hierarchy, estimate, 0, kind_uniforms(hierarchy, seed))
     centre = (1 - estimate.stranger[0]) * hierarchy.bases[estimate.folds[0]].centre
     return GroupPosterior(

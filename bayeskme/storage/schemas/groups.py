@@ -1,7 +1,16 @@
 """The stored form of groups."""
 
-from bayeskme.storage.schema import Schema
+import dataclasses
+from typing import Any
+
+from bayeskme.storage.schema import Fields, Schema
 from bayeskme.storage.schemas.posterior import POSTERIOR_FIELDS
+
+
+def _separate_fields(model: Any) -> Fields:
+    stored = model.storable()
+    return {field.name: getattr(stored, field.name) for field in dataclasses.fields(stored)}
+
 
 SCHEMAS = (
     Schema(
@@ -14,19 +23,19 @@ SCHEMAS = (
     # fits.
     Schema("Groups", "groups.result:Groups", "labels by model", is_result=True),
     # `labels` and `by` as for groups, without the control; `against`, the reference in words;
-    # `kernel`; all `rows`, in the order of the `comparisons`; `results`, with each group's
-    # "statistic", "pvalue", "effect", "lower" and "upper"; `fdr`; `prob`; `seed`.
+    # `kernel`; all `rows` and their `design`, in the order of the `comparisons`; `results`, with
+    # each group's "statistic", "pvalue", "effect", "lower" and "upper"; `fdr`; `prob`; `seed`.
     Schema(
         "Screen",
-        "groups.screening.result:Screen",
-        "labels by against kernel rows comparisons results fdr prob seed",
+        "screening.result:Screen",
+        "labels by against kernel rows design comparisons results fdr prob seed",
         is_result=True,
     ),
-    # For each cell of a screen, which is one group's rows in one stratum: its number of rows in
+    # For each cell of a screen, which is one group's rows in one stratum: its number of units in
     # `sizes`; its `group`, or −1 for the control; its `stratum`; whether it `is_reference`.
     Schema(
         "Comparisons",
-        "groups.screening.comparisons:Comparisons",
+        "screening.comparisons:Comparisons",
         "sizes group stratum is_reference",
     ),
     # `centre` and `directions`, as weights on the landmarks; `centre_coordinates`;
@@ -43,13 +52,12 @@ SCHEMAS = (
     Schema("Coupling", "groups.refinements.coupling:Coupling", "axes ratios"),
     # `kernel`; `batch`; `folds`, each group's place in `bases`; `landmarks`; `noise`; `report`;
     # the three refinements, `peers`, `shape` with `shape_centres`, and `coupling`; `trust`, their
-    # precisions; `saving`, the share of the risk that a unit of weight on them removes; `seed`;
-    # `is_from_format_1`, whether it was first saved in that format, whose intervals it keeps.
+    # precisions; `saving`, the share of the risk that a unit of weight on them removes; `seed`.
     Schema(
         "Hierarchy",
         "groups.hierarchy.model:Hierarchy",
         "kernel batch folds landmarks bases noise report peers shape shape_centres coupling "
-        "trust saving seed is_from_format_1",
+        "trust saving seed",
         renamed={"trust": "precisions"},
     ),
     # For each direction, its `band` and its variance `within` groups; each band's `dof`;
@@ -59,7 +67,12 @@ SCHEMAS = (
     Schema("Peers", "groups.refinements.peers:Peers", "groups sizes values"),
     # `kernel`; `batch`; `members`, an embedding for each group; `estimator`, or null if it held
     # code or rows; `method`, its name; `seed`.
-    Schema("Separate", "groups.separate:Separate", "kernel batch members estimator method seed"),
+    Schema(
+        "Separate",
+        "groups.separate:Separate",
+        "kernel batch members estimator method seed",
+        to_fields=_separate_fields,
+    ),
     # `component`, the typical group; its `columns`; `ratios` of variance between and within
     # groups; the lower and upper `bounds` of each column's cells that are not wild, or null.
     Schema(

@@ -9,7 +9,7 @@ from bayeskme.data.sample import object_array
 from bayeskme.storage.schema import Fields, Schema
 
 _MONITOR_FIELDS = (
-    "false_alarm_every by history_length detector window recent_rows updates last_reset"
+    "false_alarm_every layout clock history_length detector window recent_rows updates last_reset"
 )
 _UPDATE_FIELDS = ("label", "rows", "evidence", "threshold", "by_column", "deviation")
 
@@ -45,30 +45,22 @@ SCHEMAS = (
     Schema(
         "Detector",
         "monitoring.detector:Detector",
-        "like features baseline redundancy decays sizes thresholds faint",
+        "like views baseline redundancy decays sizes thresholds faint expectation",
     ),
     Schema("FaintCells", "data.faint:FaintCells", "positions values"),
-    Schema("MonitorFeatures", "monitoring.features:RowFeatures", "columns coordinates joint"),
-    Schema(
-        "ColumnFeatures",
-        "monitoring.column_features:ColumnFeatures",
-        "bounds table variances is_numeric",
-    ),
-    Schema(
-        "JointFeatures",
-        "monitoring.features:JointFeatures",
-        "centre whitening axis_variances landmarks loadings kernel_centre kernel_variances",
-    ),
+    Schema("Expectation", "monitoring.expectation:Expectation", "periods harmonics margins slopes"),
+    Schema("Layout", "monitoring.stream:Layout", "by given like"),
+    Schema("Clock", "monitoring.stream:Clock", "kind step last"),
     Schema(
         "Baseline",
         "monitoring.baseline:Baseline",
-        "centre scale between centre_variance skew_up skew_down rows batches",
+        "centre scale between centre_variance skew_up skew_down rows batches correlation",
     ),
-    Schema("Window", "monitoring.evidence:Window", "total weight variance skew"),
+    Schema("Window", "monitoring.baseline:Window", "total weight variance skew echo"),
     Schema(
         "RecentRows",
-        "monitoring.batches:RecentRows",
-        "rows labels update",
+        "monitoring.stream:RecentRows",
+        "rows labels update context",
         to_fields=_recent_rows_fields,
     ),
 )

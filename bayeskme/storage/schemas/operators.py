@@ -52,15 +52,6 @@ SCHEMAS = (
     Schema("PriorDraws", "operators.rule_draws:PriorDraws", "frame weights stream"),
     # A kernel ridge regression's `kernel`, input `rows`, `penalty`, `rank`, and `weights` or null.
     Schema("Regression", "operators.regression:Regression", "kernel rows penalty rank weights"),
-    # A test with `given`: its `title`; the names `given`; the statistic's `scores`, observed first;
-    # the tested `columns` and their `column_scores`; for each pair of `views`, `weights`, `shares`
-    # and `view_pvalues`; the adjustment's `dof`; `missing`.
-    Schema(
-        "ConditionalTest",
-        "discrepancy.conditional.result:ConditionalTest",
-        "title given scores columns column_scores views weights shares view_pvalues dof missing",
-        is_result=True,
-    ),
     # The matrix `left` times `right` transposed, plus `entries` at the (row, column) `places`.
     Schema("Tensor", "embedding.tensor:Tensor", "places entries left right"),
 )

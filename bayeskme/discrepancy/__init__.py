@@ -1,1 +1,0 @@
-"""Differences and dependence: permutation tests and effect sizes, by MMD and HSIC."""

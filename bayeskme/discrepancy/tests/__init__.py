@@ -1,1 +1,0 @@
-"""Permutation tests of difference and of dependence."""

@@ -1,0 +1,395 @@
+"""Taking out of any feature what the given columns predict of it.
+
+This is kernel ridge regression in the eigenbasis of one kernel on the given columns: a sum of a
+linear part, smooth and rough functions of each column, a date's calendar, the categories'
+interactions, and smooth functions of all together. A test regresses dozens of features, some
+nearly linear in those columns and some far from it, so each gets its own filter.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from bayeskme.compute.limits import MOST_RANK, check_features
+from bayeskme.compute.linalg import principal_axes
+from bayeskme.data.reading import read
+from bayeskme.data.sample import Column, Name, Sample
+from bayeskme.errors import InputError
+from bayeskme.evidence.design import Design, centred, members_of, numbered, summing
+from bayeskme.gram.nystrom import Nystrom
+from bayeskme.kernels.radial import Gaussian
+
+YEAR = 365.2425  # days
+
+# Each part's share of the kernel. The joint one reads columns whose total variance is one.
+_SMOOTH_SHARE, _ROUGH_SHARE, _INTERACTION_SHARE = 0.3, 0.03, 0.3
+_JOINT_KERNEL = 0.3 * Gaussian(2**0.5) + 0.03 * Gaussian(2**-0.5) + 0.003 * Gaussian(8**-0.5)
+_MOST_WAVES, _MOST_JOINT_LEVELS, _MOST_INTERACTIONS = 200, 32, 1024
+_MOST_DIRECTIONS_PER_ROW = 0.75
+_NEARLY_NORMAL = 0.97  # a correlation with the normal scores
+
+_PENALTIES = 10 ** np.arange(-7, 1.1, 0.5)
+# What both regressions miss passes for dependence, while the noise that they fit only costs rows.
+# So each fits as if its signal were this many times stronger than predicts best.
+_UNDERSMOOTHING = 4.0
+_NOTHING_LEFT = 1e-3  # of a column's variance
+_MOST_ROWS_CHECKED = 4096
+_CLEAR_LIKENESS = 3.5  # standard errors
+
+
+def best_filters(
+    values: np.ndarray,
+    scores: np.ndarray,
+    energies: np.ndarray,
+    dof: float,
+    noise: np.ndarray | float = 1.0,
+) -> np.ndarray:
+    """Each target's signal-to-noise ratio in each direction, (r, q), by generalised
+    cross-validation (Craven and Wahba 1979).
+
+    The targets have `scores`, (r, q), on directions with these eigenvalues, and total `energies`.
+    Where rows are alike, a score's `noise`, (r, q), is more than a single row's.
+    """
+    # The second power suits functions that are smoother than the kernel.
+    relative = values / values[:1] / _PENALTIES[:, None]
+    ratios = np.vstack([0 * relative[:1], relative, relative**2])
+    kept = 1 / (1 + ratios)
+    errors = np.maximum(energies - (1 - kept**2) @ scores**2, 1e-12 * energies)
+    spare = dof - (1 - kept) @ np.broadcast_to(noise, scores.shape)
+    risks = np.where(spare > 0.2 * dof, errors / np.maximum(spare, 1e-9) ** 2, np.inf)
+    return ratios[risks.argmin(axis=0)].T
+
+
+class Adjusted(NamedTuple):
+    """The `residuals` of some features, (n, q), and the share of each direction `kept`, (r, q)."""
+
+    residuals: np.ndarray
+    kept: np.ndarray
+
+
+class Remainders(NamedTuple):
+    """What the given columns leave of a table.
+
+    In `rows` a number is replaced by its residual, since its own features would mostly be functions
+    of the given columns. `leading` has each column's residual, or its commonest category's, and
+    `fitted` what was taken out of that, (n, d).
+    """
+
+    rows: Sample
+    leading: Adjusted
+    fitted: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """The given columns' `coordinates`, (n, c), and their kernel's eigenpairs, (r,) and (n, r).
+
+    The eigenvectors are those of the rows centred in their strata, times their weights' roots.
+    """
+
+    design: Design
+    coordinates: np.ndarray
+    values: np.ndarray
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, design: Design, rank: int | None, seed: int) -> "Adjustment":
+        assert design.given is not None
+        rows, parts = len(design.unit), list(_parts(design.given))
+        if not parts:
+            return cls(design, np.zeros((rows, 0)), np.zeros(0), np.zeros((rows, 0)))
+        unit, rank = np.sqrt(len(parts)), rank or (128 if rows <= 1000 else 256)
+        additive = [part.alone / unit for part in parts]
+        if 1 < design.stratum.max() + 1 <= _MOST_JOINT_LEVELS:
+            parts.append(_of_labels(design.row_stratum, "strata"))
+        coordinates = np.hstack([part.coordinates for part in parts]) / unit
+        points = read(coordinates[:, coordinates.any(axis=0)], "given")
+        check_features(rows, rank + sum(each.shape[1] for each in additive), "given")
+        together = Nystrom.from_rows(_JOINT_KERNEL, points, rank, seed).features(points)
+        features = np.hstack([together, *additive, *(each / unit for each in _interactions(parts))])
+        features = centred(features, design.row_stratum, design.row_weights)
+        features *= np.sqrt(design.row_weights / rows)[:, None]
+        most = int(_MOST_DIRECTIONS_PER_ROW * (rows - design.stratum.max()))
+        return cls(design, points.values, *leading_axes(features, most))
+
+    @cached_property
+    def _roots(self) -> np.ndarray:
+        return np.sqrt(self.design.row_weights)[:, None]
+
+    def adjusted(self, features: np.ndarray, made_from: Adjusted | None = None) -> Adjusted:
+        """The residuals of (n, q) features, which may be `made_from` earlier residuals."""
+        design = self.design
+        scaled = centred(features, design.row_stratum, design.row_weights) * self._roots
+        scores, energies = self.vectors.T @ scaled, np.sum(scaled**2, axis=0)
+        dof = len(scaled) - design.stratum.max() - 1
+        ratios = best_filters(self.values, scores, energies, dof, self._noise(scaled, energies))
+        kept = 1 / (1 + _UNDERSMOOTHING * ratios)
+        residuals = (scaled - self.vectors @ ((1 - kept) * scores)) / self._roots
+        residuals[:, np.sum((residuals * self._roots) ** 2, axis=0) <= 1e-10 * energies] = 0
+        if made_from is not None:
+            # So far as a feature is linear in those residuals, it was adjusted twice.
+            shares = (_unit(made_from.residuals).T @ _unit(scaled / self._roots)) ** 2
+            kept *= 1 - (1 - made_from.kept) @ (shares / np.maximum(1, shares.sum(axis=0)))
+        return Adjusted(residuals, kept)
+
+    def _noise(self, scaled: np.ndarray, energies: np.ndarray) -> np.ndarray | float:
+        """The design effect (Kish 1965) of each direction, for each feature."""
+        design, weights = self.design, self.design.row_weights
+        if design.moves_rows:
+            return 1.0 if design.weights is None else (weights @ self.vectors**2)[:, None]
+        by_unit = summing(design.unit, self._roots[:, 0])
+        between = (1 / np.bincount(design.unit, weights)) @ (by_unit @ scaled) ** 2
+        share, chance = between / np.maximum(energies, 1e-300), design.units / len(scaled)
+        likeness = np.clip((share - chance) / (1 - chance), 0, 1)
+        alone, whole = weights @ self.vectors**2, np.sum((by_unit @ self.vectors) ** 2, axis=0)
+        return alone[:, None] + np.maximum(whole - alone, 0)[:, None] * likeness
+
+    def remainders(self, rows: Sample) -> Remainders:
+        """A column that the given ones all but determine becomes constant."""
+        is_numeric = np.array([column.is_numeric for column in rows.columns])
+        gaps, tame = rows.gaps & is_numeric, np.empty(rows.values.shape)
+        for j, values in enumerate(rows.values.T):
+            tame[:, j] = gaussianised(values if is_numeric[j] else indicators(values, 1)[:, 0])
+        leading = self.adjusted(tame)
+        for _ in range(3 * gaps.any()):
+            tame = np.where(gaps, tame - leading.residuals, tame)
+            leading = self.adjusted(tame)
+        values = rows.values.copy()
+        for j, residuals in enumerate(leading.residuals.T):
+            levels = len(np.unique(rows.comparable[:, j]))
+            if is_numeric[j] and levels > 2:
+                values[~gaps[:, j], j] = residuals[~gaps[:, j]]
+            if residuals.var() < _NOTHING_LEFT and (is_numeric[j] or levels <= 2):
+                values[~gaps[:, j], j] = values[np.argmin(gaps[:, j]), j]
+        return Remainders(rows.with_values(values), leading, tame - leading.residuals)
+
+    def inflation(self, x: Adjusted, y: Adjusted) -> np.ndarray:
+        """The variance of Σ rᵢsᵢ over the sum of its units' squared terms, for each r and s.
+
+        It exceeds one, since the regressions make different units' residuals correlate. It is
+        worked out for each side as noise against the other as it is, and the larger is taken.
+        """
+        return np.maximum(self._inflation(x.kept, y), self._inflation(y.kept, x).T)
+
+    def _inflation(self, kept: np.ndarray, other: Adjusted) -> np.ndarray:
+        vectors, fixed = self.vectors, _unit(other.residuals * self._roots)
+        if self.design.moves_rows:
+            by_unit = vectors.T**2 @ fixed**2
+        else:
+            by_unit = sum((vectors[i].T @ fixed[i]) ** 2 for i in members_of(self.design.unit))
+        taken = (1 - kept**2).T
+        return (1 - taken @ (vectors.T @ fixed) ** 2) / np.maximum(1 - taken @ by_unit, 1e-6)
+
+    def check(self, x: Remainders, y: Remainders, seed: int) -> None:
+        """Refuse if what the regressions missed could account for a dependence between the sides.
+
+        Residuals that are alike at neighbouring values of the given columns show such a miss, as
+        in the tests of Durbin and Watson (1950) and of Moran (1950). It must be on both sides.
+        """
+        first, second = (_unit(side.leading.residuals) for side in (x, y))
+        noise = 1 / np.sqrt(len(first))
+        correlations = np.abs(first.T @ second)
+        for pairs in self._neighbours(np.random.default_rng(seed)):
+            pairs = pairs[:, self.design.unit[pairs[0]] != self.design.unit[pairs[1]]]
+            missed = np.sqrt(np.outer(_likeness(first, pairs), _likeness(second, pairs)))
+            could_be = (correlations > 2 * noise) & (
+                2 * missed > np.maximum(correlations - 3 * noise, 0)
+            )
+            for j, _ in np.argwhere(could_be)[:1]:
+                raise InputError(
+                    f"given: the adjustment failed. Rows that are alike in given are still alike in "
+                    f"column {x.rows.names[j]!r} and in what it is tested against, which would pass "
+                    "for a dependence. For a time series pass block_length=, and for rows that "
+                    "belong together clusters=. Or add to given what both follow, such as holidays."
+                )
+
+    def _neighbours(self, generator: np.random.Generator) -> Iterator[np.ndarray]:
+        """Pairs of rows, (2, m): along each given column, and nearest in all of them."""
+        given, order = self.design.given, generator.permutation(len(self.coordinates))
+        assert given is not None
+        for values in given.comparable[order].T:
+            along = order[np.argsort(values, kind="stable")]
+            yield np.array([along[:-1], along[1:]])
+        if self.coordinates.shape[1] > 1:
+            some = order[:_MOST_ROWS_CHECKED]
+            points = self.coordinates[some] + 1e-6 * generator.random((len(some), 1))
+            nearest = scipy.spatial.KDTree(points).query(points, [2], eps=1)[1][:, 0]
+            pairs = np.unique(np.sort([np.arange(len(some)), nearest], axis=0), axis=1)
+            yield some[pairs]
+
+    def overlap_weights(self, is_second: np.ndarray) -> np.ndarray:
+        """Each row's chance of being in the other sample (Li, Morgan and Zaslavsky 2018).
+
+        The chances come from a logistic regression, with the filter that suits the linear one.
+        """
+        kept, weights = self.adjusted(is_second[:, None] * 1.0).kept[:, 0], self.design.row_weights
+        stratum, used = self.design.row_stratum, kept < 0.99
+        basis, share = self.vectors[:, used] / self._roots, np.average(is_second, weights=weights)
+        penalties = share * (1 - share) * kept[used] / (1 - kept[used]) + 1e-8
+        slopes, offsets = np.zeros(used.sum()), np.zeros(stratum.max() + 1)
+        for _ in range(25):
+            chances = scipy.special.expit(np.clip(offsets[stratum] + basis @ slopes, -15, 15))
+            errors, curvature = weights * (is_second - chances), weights * chances * (1 - chances)
+            within = centred(basis, stratum, curvature)
+            hessian = within.T * curvature @ within + np.diag(penalties)
+            step = np.linalg.solve(hessian, within.T @ errors - penalties * slopes)
+            moved = np.bincount(stratum, errors - curvature * (basis @ step))
+            offsets += np.clip(moved / np.bincount(stratum, curvature), -2, 2)
+            slopes += step
+        return np.where(is_second, 1 - chances, chances)
+
+
+def matched_strata(scores: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+    """Strata of a few rows that are alike in their `scores`, (n, q), within the present ones.
+
+    This is subclassification on prognostic scores (Hansen 2008). Each stratum is halved at the mean
+    of its most varied score, which keeps ties together, for as long as it has eight rows.
+    """
+    for _ in range(64):
+        residuals, sizes = centred(scores, stratum), np.bincount(stratum)
+        spreads = summing(stratum) @ residuals**2
+        widest = residuals[np.arange(len(scores)), spreads.argmax(axis=1)[stratum]]
+        finer = numbered(stratum, (widest > 1e-9) & (sizes >= 8)[stratum])
+        if finer.max() == stratum.max():
+            break
+        stratum = finer
+    return stratum
+
+
+def _unit(columns: np.ndarray) -> np.ndarray:
+    return columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
+
+
+def _likeness(residuals: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Each column's correlation between neighbours, or zero if it is not clearly above zero."""
+    products = residuals[pairs[0]] * residuals[pairs[1]]
+    is_clear = products.sum(axis=0) > _CLEAR_LIKENESS * np.linalg.norm(products, axis=0)
+    return is_clear * products.sum(axis=0) * len(residuals) / max(len(products), 1)
+
+
+class _Part(NamedTuple):
+    """One given variable's features: `alone`, in interactions, and in the joint kernel."""
+
+    alone: np.ndarray
+    leading: np.ndarray
+    coordinates: np.ndarray
+    is_category: bool = False
+
+
+def _parts(given: Sample) -> Iterator[_Part]:
+    varying = np.flatnonzero(given.varies)
+    for j in varying:
+        column, values = given.columns[j], given.values[:, j]
+        if not column.is_numeric:
+            yield _of_labels(values, column.name)
+            continue
+        # The rough part resolves finer as rows are added, so that a jump's bias stays small.
+        yield _of_numbers(values, int(min(_MOST_WAVES, 2 * np.sqrt(len(given)) / len(varying))))
+        if column.kind == "date":
+            yield from _of_calendar(local_days(column, values), column.name)
+
+
+def local_days(column: Column, values: np.ndarray) -> np.ndarray:
+    """Dates as days since 1970 on the clock of their own time zone."""
+    if column.zone is None:
+        return values / 86400
+    local = pd.DatetimeIndex(replace(column, missing="keep").decode(values)).tz_localize(None)
+    return np.asarray((local - pd.Timestamp(0)) / pd.Timedelta(days=1))
+
+
+def harmonics(times: np.ndarray, period: float, count: int) -> np.ndarray:
+    """Cosines and sines, (n, 2·count), whose amplitudes fall as 1/k."""
+    numbers = np.repeat(np.arange(1, count + 1), 2)
+    phases = 2 * np.pi * np.outer(times % period / period, numbers)
+    return np.cos(phases - np.pi / 2 * (np.arange(2 * count) % 2)) / numbers
+
+
+def _of_calendar(days: np.ndarray, name: Name) -> Iterator[_Part]:
+    """The weekday, the time of day and the time of year, where the dates go round them."""
+    is_known = ~np.isnan(days)
+    span, days = np.ptp(days[is_known]) if is_known.any() else 0, np.nan_to_num(days)
+    if span > 7 and np.ptp(weekday := np.where(is_known, np.floor(days) % 7, 7)):
+        yield _of_labels(weekday, name)
+    for period in (1, YEAR):
+        waves = harmonics(days, period, 6) * is_known[:, None]
+        if span > period and np.ptp(waves[is_known], axis=0).max() > 0.1:
+            yield _Part(waves, waves[:, :2], waves[:, :2])
+
+
+def _of_numbers(values: np.ndarray, waves: int) -> _Part:
+    """Linear, smooth and rough functions of a column, which are zero at its gaps; and the gaps."""
+    is_gap, tame = np.isnan(values)[:, None], gaussianised(values)
+    series = gaussian_series(tame)
+    variances, axes = leading_axes((series - series.mean(axis=0)) / np.sqrt(len(values)), 8)
+    smooth = np.c_[tame, axes * np.sqrt(_SMOOTH_SHARE * variances * len(values))] * ~is_gap
+    # Waves along the ranks, with amplitudes of 1/k, are a Brownian motion: it can follow a jump.
+    places = (scipy.stats.rankdata(tame) - 0.5) / len(values)
+    numbers = np.arange(1, min(waves + 1, len(np.unique(tame))))
+    rough = np.sqrt(_ROUGH_SHARE) * np.cos(np.pi * np.outer(places, numbers)) / numbers
+    return _Part(np.c_[smooth, rough * ~is_gap, is_gap], smooth[:, :3], np.c_[tame, 2 * is_gap])
+
+
+def _of_labels(codes: np.ndarray, name: Name) -> _Part:
+    count = len(np.unique(codes))
+    if count > min(MOST_RANK, _MOST_DIRECTIONS_PER_ROW * len(codes)):
+        raise InputError(
+            f"given: column {name!r} has {count:,} different values in {len(codes):,} rows, which "
+            "is too many to adjust for. Merge or drop the rare ones, or pass that column as "
+            "strata= in place of given=."
+        )
+    check_features(len(codes), count, "given")
+    levels = indicators(codes, count)
+    return _Part(levels, levels, levels[:, :_MOST_JOINT_LEVELS], is_category=True)
+
+
+def _interactions(parts: list[_Part]) -> Iterator[np.ndarray]:
+    """Each category's own curve in every other column, the smallest sets first, while they fit."""
+    pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if a.is_category or b.is_category]
+    room = _MOST_INTERACTIONS
+    for a, b in sorted(pairs, key=lambda pair: pair[0].leading.shape[1] * pair[1].leading.shape[1]):
+        if (room := room - a.leading.shape[1] * b.leading.shape[1]) >= 0:
+            products = (a.leading[:, :, None] * b.leading[:, None]).reshape(len(a.leading), -1)
+            yield np.sqrt(_INTERACTION_SHARE) * products
+
+
+def gaussianised(values: np.ndarray) -> np.ndarray:
+    """A column with mean zero and variance one: itself if nearly normal, or else its normal scores.
+
+    Scores tame outliers and heavy tails. But they bend a straight relation, and make it rough, so
+    they are used only where needed, and never rounded to a grid. Gaps become zero.
+    """
+    is_present = ~np.isnan(values)
+    present, result = values[is_present], np.zeros(len(values))
+    if len(present) and np.ptp(present):
+        ranks = scipy.stats.rankdata(present) / (len(present) + 1)
+        both = np.array([scipy.special.ndtri(ranks), (present - present.min()) / np.ptp(present)])
+        scores, plain = (both - both.mean(axis=1, keepdims=True)) / both.std(axis=1, keepdims=True)
+        result[is_present] = plain if np.mean(plain * scores) > _NEARLY_NORMAL else scores
+    return result
+
+
+def indicators(codes: np.ndarray, most: int) -> np.ndarray:
+    """A column of zeros and ones for each of the `most` commonest values, (n, at most `most`)."""
+    levels, counts = np.unique(codes, return_counts=True)
+    return (codes[:, None] == levels[np.argsort(-counts, kind="stable")[:most]]).astype(float)
+
+
+def gaussian_series(values: np.ndarray) -> np.ndarray:
+    """The features exp(−t²/2) tᵏ/√k! of the Gaussian kernel, which would fade beyond |t| = 3."""
+    within = np.clip(values, -3, 3)[:, None]
+    steps = np.hstack([np.exp(-(within**2) / 2), within / np.sqrt(np.arange(1, 20))])
+    return np.cumprod(steps, axis=1)
+
+
+def leading_axes(features: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The largest eigenvalues of F Fᵀ, for centred features over √n, and their eigenvectors."""
+    variances, axes = principal_axes(features)
+    # The features are of order one, so a variance that is tiny in itself is rounding too.
+    count = min(most, np.sum(variances > 1e-9 * variances.max(initial=1e-6)))
+    return variances[:count], axes[:, :count]

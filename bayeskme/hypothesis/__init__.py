@@ -1,0 +1,1 @@
+"""Tests of two samples, of several, and of independence: one contrast each."""
