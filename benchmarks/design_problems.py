@@ -132,9 +132,11 @@ def pupils(rng, arms, *designs):
     return rows[PUPIL], arm[cluster], options
 
 
-def stretches(rng, arms):
-    rows = pd.concat([_window(rng, anomalies(), 200) for _ in range(arms)], ignore_index=True)
-    return rows, np.repeat(np.arange(arms), 200), {"block_length": 20}
+def stretches(rng, arms, columns=("pressure",)):
+    """The same 360 days of different years. Pressure forgets within days, but some years are warm."""
+    starts = rng.integers(365) + 365 * rng.choice(14, arms, replace=False)
+    rows = pd.concat([anomalies()[list(columns)][start : start + 360] for start in starts], ignore_index=True)
+    return rows, np.repeat(np.arange(arms), 360), {"block_length": 30}
 
 
 def days(rng, arms, run=1):
@@ -307,6 +309,9 @@ NULLS = {
     ("mmd_test", "normal rows: steep propensity weights"): partial(two_samples, propensities),
     ("hsic_test", "normal rows: weekends, given a date"): partial(independence, weekends),
     ("hsic_test", "normal rows: given 40 shops with own slopes"): partial(independence, own_slopes),
+    ("mmd_test", "blocks far shorter than the memory"): partial(
+        two_samples, partial(stretches, columns=WEATHER)
+    ),
     ("mmd_test, one kernel", "weights"): partial(_with_kernel, SAMPLES["weights"]),
     ("mmd_test, one kernel", "unequal clusters"): partial(
         _with_kernel, SAMPLES["unequal clusters"]

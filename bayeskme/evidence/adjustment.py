@@ -179,12 +179,17 @@ class Adjustment:
 
     def _inflation(self, kept: np.ndarray, other: Adjusted) -> np.ndarray:
         vectors, fixed = self.vectors, _unit(other.residuals * self._roots)
-        if self.design.moves_rows:
-            by_unit = vectors.T**2 @ fixed**2
-        else:
+        taken, scores = (1 - kept).T, vectors.T @ fixed
+        if not self.design.moves_rows:
             by_unit = sum((vectors[i].T @ fixed[i]) ** 2 for i in members_of(self.design.unit))
-        taken = (1 - kept**2).T
-        return (1 - taken @ (vectors.T @ fixed) ** 2) / np.maximum(1 - taken @ by_unit, 1e-6)
+            taken *= 2 - taken
+            return (1 - taken @ scores**2) / np.maximum(1 - taken @ by_unit, 1e-6)
+        # Scaled by the root of its weight, a row's noise has that weight for its variance.
+        noise = self._roots**2
+        whole, twice = np.sum(noise * fixed**2, axis=0), taken**2 * np.sum(noise * vectors**2, axis=0)
+        of_sum = whole - 2 * taken @ (scores * (vectors.T @ (noise * fixed))) + twice @ scores**2
+        of_terms = whole - 2 * taken @ (vectors.T**2 @ (noise * fixed**2))
+        return np.maximum(of_sum, 1e-6) / np.maximum(of_terms + twice @ (vectors.T**2 @ fixed**2), 1e-6)
 
     def check(self, x: Remainders, y: Remainders, seed: int) -> None:
         """Refuse if what the regressions missed could account for a dependence between the sides.
@@ -223,26 +228,33 @@ class Adjustment:
             pairs = np.unique(np.sort([np.arange(len(some)), nearest], axis=0), axis=1)
             yield some[pairs]
 
-    def overlap_weights(self, is_second: np.ndarray) -> np.ndarray:
-        """Each row's chance of being in the other sample (Li, Morgan and Zaslavsky 2018).
+    def overlap_weights(self, sample: np.ndarray) -> np.ndarray:
+        """Each row's weight in each sample, (n, samples), under which all are alike in given.
 
-        The chances come from a logistic regression, with the filter that suits the linear one.
+        Of two, it is the row's chance of being in the other (Li and Li 2019).
         """
-        kept, weights = self.adjusted(is_second[:, None] * 1.0).kept[:, 0], self.design.row_weights
+        last = sample.max()
+        chances = np.column_stack([self._chances(sample == k) for k in range(int(last == 1), last + 1)])
+        inverses = 1 / (np.c_[1 - chances, chances] if last == 1 else chances)
+        return inverses / inverses.sum(axis=1, keepdims=True)
+
+    def _chances(self, is_in: np.ndarray) -> np.ndarray:
+        """By a logistic regression, with the filter that suits the linear one."""
+        kept, weights = self.adjusted(is_in[:, None] * 1.0).kept[:, 0], self.design.row_weights
         stratum, used = self.design.row_stratum, kept < 0.99
-        basis, share = self.vectors[:, used] / self._roots, np.average(is_second, weights=weights)
+        basis, share = self.vectors[:, used] / self._roots, np.average(is_in, weights=weights)
         penalties = share * (1 - share) * kept[used] / (1 - kept[used]) + 1e-8
         slopes, offsets = np.zeros(used.sum()), np.zeros(stratum.max() + 1)
         for _ in range(25):
             chances = scipy.special.expit(np.clip(offsets[stratum] + basis @ slopes, -15, 15))
-            errors, curvature = weights * (is_second - chances), weights * chances * (1 - chances)
+            errors, curvature = weights * (is_in - chances), weights * chances * (1 - chances)
             within = centred(basis, stratum, curvature)
             hessian = within.T * curvature @ within + np.diag(penalties)
             step = np.linalg.solve(hessian, within.T @ errors - penalties * slopes)
             moved = np.bincount(stratum, errors - curvature * (basis @ step))
             offsets += np.clip(moved / np.bincount(stratum, curvature), -2, 2)
             slopes += step
-        return np.where(is_second, 1 - chances, chances)
+        return chances
 
 
 def matched_strata(scores: np.ndarray, stratum: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ Exchangeable units trade labels. Weighted units cannot, so they are dealt to the
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -150,9 +151,12 @@ class Redealing:
     are dealt out again with those odds, as in the conditional permutation test of Berrett et al.
     (2020). Each then gets its fitted weight, times a resampled residual.
 
-    A direction's noise is the larger of two estimates. One is from the rows as they were dealt, and
-    is right if the weights go with the values. The other is from the pooled rows, and is right
-    where a sample has no row in a rare direction.
+    A direction's noise is the largest of three estimates. That from the units as they were dealt
+    is right if the weights go with the values, and that from the pooled units where a sample has
+    none in a rare direction. That which the regression `expected` is right where a sample has
+    missed its few heavy units, which is when the other two would let it be rejected.
+
+    A cluster's weight is that of its rows, and counts as many times as its `sizes` says.
     """
 
     def __init__(
@@ -162,6 +166,7 @@ class Redealing:
         weights: np.ndarray,
         covariates: Callable[[np.ndarray], np.ndarray],
         generator: np.random.Generator,
+        sizes: np.ndarray | int = 1,
     ) -> None:
         self.stratum, self.sample, self.samples = stratum, sample, int(sample.max()) + 1
         self.marked = 1 if self.samples == 2 else self.samples
@@ -171,9 +176,9 @@ class Redealing:
         # Each sample counts in a stratum by its effective size there.
         self.mass = np.divide(1, squares, out=np.zeros(cells), where=squares > 0)
         self.weights = shares * self.mass[cell]
-        members = members_of(sample)
+        members, logs = members_of(sample), np.log(weights / sizes)
         fits = [
-            _log_weights(own, np.log(weights), stratum, covariates, generator) for own in members
+            _log_weights(own, logs, stratum, covariates, generator) for own in members
         ]
         self.fitted = np.column_stack([fitted for fitted, _ in fits])
         self.residuals = np.concatenate([residuals for _, residuals in fits])
@@ -188,6 +193,15 @@ class Redealing:
             chances *= (counts / np.maximum(strata @ chances, 1e-300))[stratum]
             chances /= chances.sum(axis=1, keepdims=True)
         self.cumulative = chances.cumsum(axis=1)[:, :-1]
+        self.fitted += np.log(sizes * np.ones(len(sample)))[:, None]
+        mass, typical = self.mass.reshape(-1, self.samples), np.exp(self.fitted)
+        typical *= (mass / np.maximum(strata @ (typical * chances), 1e-300))[stratum]
+        spread = [np.mean(np.exp(2 * own)) / np.mean(np.exp(own)) ** 2 for _, own in fits]
+        squares = chances * typical**2 * spread
+        mix = (mass / mass.sum(axis=1, keepdims=True))[stratum]
+        # Each unit's mean squared coefficient in each marked sample's contrast, (marked, units).
+        expected = squares * (1 - 2 * mix) + mix**2 * squares.sum(axis=1, keepdims=True)
+        self.expected = expected.T[: self.marked].astype(np.float32)
 
     def observed(self) -> np.ndarray:
         """Each unit's coefficient in each marked sample's contrast, (1, marked, units)."""
@@ -217,9 +231,9 @@ class Redealing:
         )
 
     @staticmethod
-    def standardised(sums: np.ndarray, noise: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-        """z, from the contrasts and the two estimates of their variance."""
-        noise = np.maximum(noise, pooled)
+    def standardised(sums: np.ndarray, *noises: np.ndarray) -> np.ndarray:
+        """z, from the contrasts and the estimates of their variance."""
+        noise = reduce(np.maximum, noises)
         return sums / np.sqrt(np.where(noise > 0, noise, 1))
 
 
@@ -291,8 +305,9 @@ class Redealt:
             features = iter(np.split(vectors, np.cumsum([len(index) for index in indices])[:-1]))
         # The last column sums the squared coefficients, for the pooled estimate of the noise.
         sums, noise = np.zeros((2, len(self.parts), len(self.coefficients), block.width + 1))
-        variances = np.zeros(block.width)
+        variances, expected = np.zeros(block.width), np.zeros((dealing.marked, block.width))
         for (part, index), values in zip(pieces, features, strict=True):
+            expected += dealing.expected[:, index] @ values**2
             variances += dealing.weights[index] @ values**2 / dealing.weights.sum()
             own, values = self.coefficients[:, index], np.c_[values, np.ones(len(index))]
             sums[part] += own @ values
@@ -302,7 +317,8 @@ class Redealt:
             (self.chosen @ each.reshape(self.chosen.shape[1], -1)).reshape(shape)
             for each in (sums, noise)
         )
-        z = dealing.standardised(sums[..., :-1], noise[..., :-1], noise[..., -1:] * variances)
+        pooled = noise[..., -1:] * variances
+        z = dealing.standardised(sums[..., :-1], noise[..., :-1], pooled, expected)
         contrasts = dealing.samples - 1
         prior = Prior.of(
             block.directions, block.variances, block.width, SIGNALS, contrasts=contrasts

@@ -75,7 +75,7 @@ class Moments:
 
 
 class Crossed(NamedTuple):
-    """For some arrangements, `sums` gives the products' sums, (t, r·s), and `noise` their variances."""
+    """For some arrangements, `sums` gives the products' sums, (t, r·s), and `noise` theirs."""
 
     moments: Moments
     sums: Callable[[slice], np.ndarray]
@@ -160,9 +160,11 @@ class Flipping:
         order, weights = np.argsort(self.bin, kind="stable"), self.weights
         parts = np.array_split(order, -(-len(order) // _ROWS_AT_ONCE))
         sides = (centred_chunks(of, parts, self.design.row_stratum, weights) for of in (of_x, of_y))
-        found, terms = [], None
+        found, heavy = [], []
+        terms: Any = None
         for rows, x, y in zip(parts, *sides, strict=True):
             x, y = (each * np.sqrt(weights[rows, None]) for each in (x, y))
+            heavy.append(weights[rows] @ np.c_[x, y] ** 2)
             share = weights[rows].sum() / weights.sum()
             found.append(
                 Moments.of(x, y, weights[rows].sum(), share * (self.design.stratum.max() + 1))
@@ -172,12 +174,22 @@ class Flipping:
             )
             for term, members in zip(terms, members_of(self.bin[rows]), strict=False):
                 term += (x[members].T @ y[members]).ravel()
-        assert terms is not None
         moments = reduce(operator.add, found)
         # A rare direction can have no heavy row by chance, so its noise has a floor.
         floor = np.outer(moments.x, moments.y).ravel() / moments.rows
         noise = self.restored * np.maximum(np.einsum("ij,ij->j", terms, terms), floor)
-        return Crossed(moments, lambda chunk: self.signs[chunk] @ terms, lambda _: noise)
+        # Signs cannot stand in for heavy rows that were never drawn, so the observed sum is also
+        # held to the noise that each side's own heavy rows imply.
+        implied = np.outer(*np.split(np.sum(heavy, axis=0), [len(moments.x)])).ravel()
+        observed = np.maximum(noise, self.restored * implied / (weights @ weights))
+
+        def sums(chunk: slice) -> np.ndarray:
+            flipped = self.signs[chunk] @ terms
+            if not chunk.start:
+                flipped[0] *= np.sqrt(noise / np.where(observed > 0, observed, 1))
+            return flipped
+
+        return Crossed(moments, sums, lambda _: noise)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ For samples, one side is which sample a row is in.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -103,10 +104,12 @@ def _test(
     given, rows = design.given, len(design.unit)
     null.check(2 * len(tested[0].rows.columns))
     with share_bar(null.title, null.progress) as advance, blas.one_thread(rows <= _FEW_ROWS):
+        labels = None if tested[1].name else tested[1].rows.values[:, 0].astype(int)
+        is_redealt = labels is not None and design.weights is not None and design.nests_in(labels)
         if design.has_unequal_clusters:
             columns = (on_rows(Views((), Margins.of(z.rows)).of_columns(), z.rows) for z in tested)
             design = dependence.weighing_clusters(design, *columns)
-        crossing, adjustment = crossing_of(design, null), Adjustment.of(design, rank, null.seed)
+        adjustment = Adjustment.of(design, rank, null.seed)
         left = [remainders_of(each, adjustment) for each in tested]
         wider = int(len(tested[1].rows.columns) > len(tested[0].rows.columns))
         functions = _functions_of_given(adjustment, left)
@@ -116,14 +119,22 @@ def _test(
         )
         pairs = dependence.pairs_tested(x, y, _MOST_PAIRS_OF_COLUMNS)
         null.check(len(pairs))
-        found = dependence.scored(
-            x.blocks,
-            y.blocks,
-            pairs,
-            crossing,
-            advance,
-            lambda i, j: adjustment.inflation(of_x[i], of_y[j]),
-        )
+        if is_redealt:
+            scorer = _redealing(tested, adjustment, null)
+            of_views = np.zeros((len(x.views), null.arrangements))
+            for block in x.blocks:
+                of_views[block.views] = scorer.scores(block)
+            found, words = dependence.Scored(of_views[pairs[:, 0]], np.empty(0), {}, rows), scorer.words
+        else:
+            crossing = crossing_of(design, null)
+            found, words = dependence.scored(
+                x.blocks,
+                y.blocks,
+                pairs,
+                crossing,
+                advance,
+                lambda i, j: adjustment.inflation(of_x[i], of_y[j]),
+            ), crossing.words
     weights = x.weights[pairs[:, 0]] * y.weights[pairs[:, 1]]
     weights /= weights.sum()
     scores = tied(log_average(found.scores, weights), LOG_TIE)
@@ -145,7 +156,7 @@ def _test(
     return ConditionalTest(
         title=title,
         given=tuple(given.names),
-        design=crossing.words,
+        design=words,
         scores=scores,
         columns=tuple(names),
         width=0 if tested[0].kernels else len(tested[0].rows.columns),
@@ -160,6 +171,23 @@ def _test(
         dof=float(1 + design.stratum.max() + taken),
         missing=given.missing,
     )
+
+
+def _redealing(tested: Sequence[Tested], adjustment: Adjustment, null: Null) -> differences.Scorer:
+    """Weighted samples, once weighted for their overlap too, are dealt out as if nothing were given.
+
+    Random signs would not do: a weight that goes with the values makes the terms skewed.
+    """
+    design, sample = adjustment.design, tested[1].rows.values[:, 0].astype(int)
+    assert design.given is not None
+    overlap = adjustment.overlap_weights(sample)
+    covariates = [
+        differences.covariates_of(rows, Views((), Margins.of(rows)))
+        for rows in (tested[0].rows, design.given)
+    ]
+    covariates.append(Block.single(0, np.ones(overlap.shape[1]), np.log(overlap).__getitem__))
+    design = replace(design, weights=design.row_weights * overlap[np.arange(len(sample)), sample])
+    return differences.weighted(design, sample, Block.joined(covariates), null)
 
 
 def _side(

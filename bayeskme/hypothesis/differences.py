@@ -216,7 +216,7 @@ def by_directions(
         if not design.nests_in(samples.sample):
             scorer = _within_clusters(samples, columns, null)
         elif design.weights is not None:
-            scorer = _weighted(samples, dependence.on_rows(_covariates(views, rungs), rows), null)
+            scorer = weighted(design, samples.sample, covariates_of(rows, views, rungs), null)
         else:
             scorer = _unequal_clusters(samples, columns, null)
         found = _Scores.empty(views, scorer.arrangements, null, advance)
@@ -231,7 +231,7 @@ def by_directions(
     return _findings(views, found, design.units, scorer.exact, scorer.words, changes)
 
 
-class _Scorer(NamedTuple):
+class Scorer(NamedTuple):
     """`scores` gives a block's log Bayes factors under one null, which `words` describes."""
 
     scores: Callable[[Block], np.ndarray]
@@ -240,7 +240,7 @@ class _Scorer(NamedTuple):
     words: str
 
 
-def _unequal_clusters(samples: Samples, columns: Block, null: Null) -> _Scorer:
+def _unequal_clusters(samples: Samples, columns: Block, null: Null) -> Scorer:
     """Each cluster's mean is weighted by its precision, and its standardised residual is moved."""
     design = samples.design
     sample, of_clusters = samples.sample[design.first_rows], design.of_units(design.stratum)
@@ -258,20 +258,20 @@ def _unequal_clusters(samples: Samples, columns: Block, null: Null) -> _Scorer:
         return contrast.of_features(block, placement.take(used).matrix().T @ residuals[used])
 
     words = f"{units.design.words}, each weighted by its precision"
-    return _Scorer(scores, contrast.arrangements, contrast.exact, words)
+    return Scorer(scores, contrast.arrangements, contrast.exact, words)
 
 
-def _covariates(views: Views, rungs: Sequence[Components]) -> Block:
+def covariates_of(rows: Sample, views: Views, rungs: Sequence[Components] = ()) -> Block:
     """What a weight may depend on: the columns, and the widest kernel on all of them."""
     blocks = [Block.single(0, rung.variances, rung.features) for rung in rungs[1:2] or rungs]
     columns, leading = views.of_columns(), views.margins.leading
     if columns.width > 256:
         columns = Block.single(0, leading, lambda rows: views.margins.features(rows)[:, leading])
-    return Block.joined([columns, *blocks])
+    return dependence.on_rows(Block.joined([columns, *blocks]), rows)
 
 
-def _weighted(samples: Samples, covariates: Block, null: Null) -> _Scorer:
-    design = samples.design
+def weighted(design: Design, sample: np.ndarray, covariates: Block, null: Null) -> Scorer:
+    """For weighted units, each within one sample. The weights may depend on the `covariates`."""
 
     def of_units(block: Block) -> Block:
         if design.moves_rows:
@@ -280,19 +280,19 @@ def _weighted(samples: Samples, covariates: Block, null: Null) -> _Scorer:
             features=design.unit_moments(block.features, block.width).means.__getitem__
         )
 
-    sample, weights = samples.sample[design.first_rows], np.bincount(design.unit, design.weights)
+    sample, weights = sample[design.first_rows], np.bincount(design.unit, design.weights)
     null.count_splits(design, sample)
     dealing = Redealing(
-        design.stratum, sample, weights, of_units(covariates).features, null.generator()
+        design.stratum, sample, weights, of_units(covariates).features, null.generator(), design.unit_sizes
     )
     contrast = Redealt(dealing, null)
     words = f"{design.words}, dealt out again by their weights"
-    return _Scorer(
+    return Scorer(
         lambda block: contrast.of_features(of_units(block)), null.arrangements, False, words
     )
 
 
-def _within_clusters(samples: Samples, columns: Block, null: Null) -> _Scorer:
+def _within_clusters(samples: Samples, columns: Block, null: Null) -> Scorer:
     """Clusters with rows in several samples have no one label, so their terms change sign."""
     labels = label_block(samples.sample)
     crossing = Flipping(dependence.weighing_clusters(balanced(samples), columns, labels), null)
@@ -301,7 +301,7 @@ def _within_clusters(samples: Samples, columns: Block, null: Null) -> _Scorer:
         tested = np.column_stack([block.views, np.zeros(len(block.views), dtype=int)])
         return dependence.scored([block], [labels], tested, crossing).scores
 
-    return _Scorer(scores, crossing.arrangements, False, crossing.words)
+    return Scorer(scores, crossing.arrangements, False, crossing.words)
 
 
 def label_block(sample: np.ndarray) -> Block:

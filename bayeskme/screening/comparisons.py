@@ -19,8 +19,9 @@ _FEWEST_SPARE = 10  # clusters beyond one in each cell, to show how clusters var
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparisons(Record):
-    """The units are rows or clusters, and are called rows here. They lie in cells, one after another. A cell is one group's rows in one stratum.
+    """The units, which are rows or clusters, and are called rows here.
 
+    They lie in cells, one after another. A cell is one group's rows in one stratum.
     Each cell has its number of rows in `sizes`, a `group` and a `stratum`, and the cells are sorted
     by group. A cell's *pool* is its own rows together with the reference rows of its stratum. If
     the group does not differ, its rows are a random subset of that pool.
@@ -187,7 +188,7 @@ class Contrasts:
 
 
 class ResidualContrasts(Contrasts):
-    """For clusters that are too few to permute, as with three wells of a drug and three of a control.
+    """For clusters that are too few to permute, as with three wells of a drug and of a control.
 
     The null is a bootstrap of all groups' clusters about their own group's mean, which is how an
     analysis of variance pools its error.
@@ -230,7 +231,7 @@ class WeightedContrasts(Contrasts):
         self,
         comparisons: Comparisons,
         features: np.ndarray,
-        weights: np.ndarray,
+        design: Design,
         covariates: np.ndarray,
         generator: np.random.Generator,
     ) -> None:
@@ -238,6 +239,7 @@ class WeightedContrasts(Contrasts):
         self.log_arrangements, self._dealings = np.full(len(comparisons), np.inf), []
         cell = comparisons.cell_of_row
         group, stratum = comparisons.group[cell], comparisons.stratum[cell]
+        weights, sizes = np.bincount(design.unit, design.weights), design.unit_sizes
         reference = generator.permutation(np.flatnonzero(comparisons.is_reference[cell]))
         for number, own in enumerate(members_of(group + 1)[1:]):
             others = reference[
@@ -249,9 +251,8 @@ class WeightedContrasts(Contrasts):
                 np.unique(stratum[rows], return_inverse=True)[1],
                 1 * (group[rows] != number),
             )
-            dealing = Redealing(
-                strata, sample, weights[rows], covariates[rows].astype(float).__getitem__, generator
-            )
+            of_rows = covariates[rows].astype(float).__getitem__
+            dealing = Redealing(strata, sample, weights[rows], of_rows, generator, sizes[rows])
             self._dealings.append((rows, dealing))
         self.slots = np.array([len(rows) for rows, _ in self._dealings])
 
@@ -274,7 +275,7 @@ class WeightedContrasts(Contrasts):
         )
         variances = (dealing.weights / dealing.weights.sum()).astype(np.float32) @ values**2
         pooled = np.sum(own**2, axis=1, keepdims=True) * variances
-        return dealing.standardised(own @ values, own**2 @ values**2, pooled)
+        return dealing.standardised(own @ values, own**2 @ values**2, pooled, dealing.expected @ values**2)
 
 
 def contrasts_of(
@@ -287,8 +288,7 @@ def contrasts_of(
 ) -> Contrasts:
     """Under the null that suits the design. Weights are regressed on the `covariates`."""
     if design.weights is not None:
-        weights, generator = np.bincount(design.unit, design.weights), np.random.default_rng(seed)
-        return WeightedContrasts(comparisons, features, weights, covariates, generator)
+        return WeightedContrasts(comparisons, features, design, covariates, np.random.default_rng(seed))
     could_flag_one = np.median(comparisons.log_arrangements) >= np.log(len(comparisons) / fdr)
     if (
         design.moves_rows
