@@ -1,13 +1,12 @@
 """The tests with `given=`: their level, and their power and speed beside causal-learn's KCI.
 
-`power` and `speed` need `pip install causal-learn`.
+`rival` and `speed` need `pip install causal-learn`.
 """
-
-import warnings
 
 import conditional_problems as problems
 import numpy as np
 import pandas as pd
+import peers
 from parts import averaged, main, timed
 
 import bayeskme as bk
@@ -59,19 +58,23 @@ def all_rejections(test, repeats, seed):
     return [[d, name, *rejections(d, name, test, repeats, seed)] for d in (1, 3) for name in names]
 
 
+def _table(found, name, repeats):
+    table = pd.DataFrame(
+        found, columns=["columns_given", "problem", f"{name}_level", f"{name}_power"]
+    )
+    return table.assign(problem=table["problem"].str.replace("_", " "), repeats=repeats)
+
+
 def power(repeats=50, seed=0):
     """Rejections at 0.05 on the same 200 rows, under each problem's null and its alternative."""
-    table = []
-    for columns in (1, 3):
-        for number, problem in enumerate(problems.PROBLEMS):
-            row = {"columns_given": columns, "problem": problem.__name__.replace("_", " ")}
-            for strength, rate in enumerate(("level", "power")):
-                seeds = ([seed, columns, number, strength, r] for r in range(repeats))
-                samples = [problem(np.random.default_rng(s), 200, columns, strength) for s in seeds]
-                for name, test in (("our", our_pvalue), ("KCI", kci_pvalue)):
-                    row[f"{name}_{rate}"] = np.mean([test(*each) <= LEVEL for each in samples])
-            table.append(row | {"repeats": repeats})
-    return pd.DataFrame(table)
+    old = peers.released("0.2", "conditional_tests.all_rejections", "our_pvalue", repeats, seed)
+    ours = all_rejections("our_pvalue", repeats, seed)
+    return _table(ours, "our", repeats).merge(_table(old, "version_0.2", repeats))
+
+
+def rival(repeats=50, seed=0):
+    """The same for KCI."""
+    return _table(all_rejections("kci_pvalue", repeats, seed), "KCI", repeats)
 
 
 def speed(repeats=1, seed=0):
@@ -89,5 +92,4 @@ def speed(repeats=1, seed=0):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "given ", bk.BayesKMEWarning)
-    main("conditional", [level, power, speed])
+    main("conditional", [level, power, rival, speed])

@@ -133,9 +133,11 @@ def pupils(rng, arms, *designs):
 
 
 def stretches(rng, arms, columns=("pressure",)):
-    """The same 360 days of different years. Pressure forgets within days, but some years are warm."""
+    """The same 360 days of different years. Pressure forgets within days; warmth does not."""
     starts = rng.integers(365) + 365 * rng.choice(14, arms, replace=False)
-    rows = pd.concat([anomalies()[list(columns)][start : start + 360] for start in starts], ignore_index=True)
+    rows = pd.concat(
+        [anomalies()[list(columns)][start : start + 360] for start in starts], ignore_index=True
+    )
     return rows, np.repeat(np.arange(arms), 360), {"block_length": 30}
 
 

@@ -27,29 +27,6 @@ def level(rng):
         yield {"null": name}, figures
 
 
-@averaged(200)
-def designs(rng):
-    """The same where rows are not exchangeable, with the matching option and without it."""
-    for name, draw in two_samples.DESIGNS.items():
-        for test in (bk.mmd_test, bk.hsic_test):
-            X, Y, options = draw(rng, paired=test is bk.hsic_test)
-            figures = {"with": rejects(test, X, Y, rng, **options)}
-            figures["without"] = rejects(test, X, Y, rng)
-            yield {"rows": name, "test": test.__name__}, figures
-
-
-@averaged(2000)
-def weights(rng):
-    """The same for 80 rows that were sampled with unequal chances, and are weighted back."""
-    X, weights = two_samples.tilted(rng, 80)
-    tests = {
-        "mmd_test": (bk.mmd_test, X, rng.normal(size=X.shape), (weights, None)),
-        "hsic_test": (bk.hsic_test, X[:, 0], X[:, 1], weights),
-    }
-    for name, (test, x, y, own) in tests.items():
-        yield {"test": name}, {"rejected": rejects(test, x, y, rng, weights=own)}
-
-
 def agreement(repeats=3, seed=0):
     """How far the unbiased MMD² is from a brute-force sum, and from frouros."""
     rng, rows = np.random.default_rng(seed), []
@@ -65,4 +42,4 @@ def agreement(repeats=3, seed=0):
 
 
 if __name__ == "__main__":
-    main("differences", [agreement, level, designs, weights])
+    main("differences", [agreement, level])

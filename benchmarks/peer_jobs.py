@@ -94,12 +94,6 @@ def hyppo_pvalues(**arrays):
     }
 
 
-def our_pvalues(family, repeats, seed):
-    import release_jobs
-
-    return release_jobs.pvalues(str(family), int(repeats), int(seed))
-
-
 def our_answer(request):
     import pkgutil
 

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from scipy import signal, stats
+from scipy import stats
 from sklearn import datasets
 
 
@@ -48,35 +48,8 @@ def mixed(rng, n):
     return table.mask(rng.random(table.shape) < 0.15)
 
 
-def tilted(rng, n):
-    """Two independent normal columns, sampled five times as often where both are positive."""
-    rows = rng.normal(size=(10 * n, 2))
-    chance = np.where((rows > 0).all(axis=1), 1, 0.2)
-    kept = np.flatnonzero(rng.random(len(rows)) < chance)[:n]
-    return rows[kept], 1 / chance[kept]
-
-
 def independent(rng, rows, sizes=(30, 30)):
     return rows(rng, sizes[0]), rows(rng, sizes[1]), {}
-
-
-def confounded(rng, paired):
-    """Both samples follow a site, and two samples draw on the sites unequally."""
-    sites = np.repeat([0, 1], [20, 10]), np.repeat([0, 1], [20, 10] if paired else [10, 20])
-    X, Y = (rng.normal(2 * site) for site in sites)
-    return X, Y, {"strata": sites[0] if paired else sites}
-
-
-def clustered(rng, paired):
-    cluster = np.arange(32) // 4
-    X, Y = rng.normal(size=(2, 8))[:, cluster] + 0.5 * rng.normal(size=(2, 32))
-    return X, Y, {"clusters": cluster if paired else (cluster, cluster + 8)}
-
-
-def autoregressive(rng, paired):
-    """Two independent AR(1) series with coefficient 0.7, after they have settled."""
-    X, Y = signal.lfilter([1], [1, -0.7], rng.normal(size=(2, 170)))[:, 50:]
-    return X, Y, {"block_length": 15}
 
 
 NULLS = {
@@ -85,4 +58,3 @@ NULLS = {
     "mixed, with gaps": partial(independent, rows=mixed),
     "300 against 20": partial(independent, rows=continuous, sizes=(300, 20)),
 }
-DESIGNS = {"strata": confounded, "clusters": clustered, "time series": autoregressive}

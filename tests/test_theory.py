@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayeskme as bk
-from bayeskme.bands import bayes_factor
+from bayeskme.evidence.mixture import Prior, prior_ratios
 from bayeskme.kernels import Delta, Gaussian, Linear
 
 
@@ -94,13 +94,15 @@ def test_the_risk_falls_as_one_over_n_around_a_wrong_reference(rng):
 def test_the_bayes_factor_beats_mmd_and_hotelling_on_average_over_its_prior(rng):
     """The paper's two theorems on the level are checked beside the tests and the screen."""
     eigenvalues = 0.5 ** np.arange(30)
-    ratios = bayes_factor.prior_ratios(eigenvalues, [16.0])
+    ratios = prior_ratios(eigenvalues, [16.0])
     null = rng.normal(size=(30, 40_000))
     changed = np.sqrt(1 + ratios.T) * rng.normal(size=null.shape)
 
     def power(statistic):
         return np.mean(statistic(changed**2) > np.quantile(statistic(null**2), 0.999))
 
-    ours = power(lambda squares: bayes_factor.of_coordinates(squares, ratios))
+    ours = power(
+        lambda squares: Prior.with_ratios([np.arange(30)], [ratios], 30).log_factors(squares)
+    )
     assert ours > power(lambda squares: eigenvalues @ squares) + 0.02
     assert ours > power(lambda squares: squares.sum(axis=0)) + 0.02

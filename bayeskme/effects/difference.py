@@ -78,5 +78,7 @@ def _overlap_weights(samples: Samples, seed: int) -> np.ndarray:
     design, sample = balanced(samples), samples.sample
     adjustment = Adjustment.of(design, None, seed)
     remainders_of(Tested("", as_rows(sample)), adjustment)
-    weights = design.row_weights * adjustment.overlap_weights(sample)[np.arange(len(sample)), sample]
+    weights = (
+        design.row_weights * adjustment.overlap_weights(sample)[np.arange(len(sample)), sample]
+    )
     return weights / np.bincount(sample, weights)[sample]

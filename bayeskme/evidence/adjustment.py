@@ -186,10 +186,15 @@ class Adjustment:
             return (1 - taken @ scores**2) / np.maximum(1 - taken @ by_unit, 1e-6)
         # Scaled by the root of its weight, a row's noise has that weight for its variance.
         noise = self._roots**2
-        whole, twice = np.sum(noise * fixed**2, axis=0), taken**2 * np.sum(noise * vectors**2, axis=0)
+        whole, twice = (
+            np.sum(noise * fixed**2, axis=0),
+            taken**2 * np.sum(noise * vectors**2, axis=0),
+        )
         of_sum = whole - 2 * taken @ (scores * (vectors.T @ (noise * fixed))) + twice @ scores**2
         of_terms = whole - 2 * taken @ (vectors.T**2 @ (noise * fixed**2))
-        return np.maximum(of_sum, 1e-6) / np.maximum(of_terms + twice @ (vectors.T**2 @ fixed**2), 1e-6)
+        return np.maximum(of_sum, 1e-6) / np.maximum(
+            of_terms + twice @ (vectors.T**2 @ fixed**2), 1e-6
+        )
 
     def check(self, x: Remainders, y: Remainders, seed: int) -> None:
         """Refuse if what the regressions missed could account for a dependence between the sides.
@@ -234,7 +239,9 @@ class Adjustment:
         Of two, it is the row's chance of being in the other (Li and Li 2019).
         """
         last = sample.max()
-        chances = np.column_stack([self._chances(sample == k) for k in range(int(last == 1), last + 1)])
+        chances = np.column_stack(
+            [self._chances(sample == k) for k in range(int(last == 1), last + 1)]
+        )
         inverses = 1 / (np.c_[1 - chances, chances] if last == 1 else chances)
         return inverses / inverses.sum(axis=1, keepdims=True)
 

@@ -103,7 +103,9 @@ def units_of(
 
 
 def _units(sample: np.ndarray, mass: np.ndarray, design: Design, used: float) -> Units:
-    note = f" (a random {100 * used:.2g}% of the rows is compared)" * bool(used < 1 - 2 * _LEFT_OVER)
+    note = f" (a random {100 * used:.2g}% of the rows is compared)" * bool(
+        used < 1 - 2 * _LEFT_OVER
+    )
     return Units(sample, mass, design.of_units(design.stratum, note))
 
 

@@ -34,7 +34,7 @@ _MOST_SAMPLES_DENSE = 16
 _MOST_DENSE_ENTRIES = 2**25
 _MOST_UNITS_DEALT_WHOLE = 2048
 _PARTS, _DEALS_OF_A_PART = 32, 16
-_MOST_UNITS_FITTED = 2048
+_MOST_UNITS_FITTED, _FEWEST_FOR_A_LINK = 2048, 30
 _ROUNDING = 1e-12
 
 
@@ -157,6 +157,7 @@ class Redealing:
     missed its few heavy units, which is when the other two would let it be rejected.
 
     A cluster's weight is that of its rows, and counts as many times as its `sizes` says.
+    Weights are multiplied by a factor that is `known` for each unit in each sample.
     """
 
     def __init__(
@@ -167,20 +168,21 @@ class Redealing:
         covariates: Callable[[np.ndarray], np.ndarray],
         generator: np.random.Generator,
         sizes: np.ndarray | int = 1,
+        known: np.ndarray | float = 1.0,
     ) -> None:
         self.stratum, self.sample, self.samples = stratum, sample, int(sample.max()) + 1
         self.marked = 1 if self.samples == 2 else self.samples
+        logs, known = np.log(weights / sizes), known * np.ones((len(sample), self.samples))
+        weights = weights * known[np.arange(len(sample)), sample]
         cell, cells = stratum * self.samples + sample, (stratum.max() + 1) * self.samples
         shares = weights / np.bincount(cell, weights)[cell]
         squares = np.bincount(cell, shares**2, cells)
         # Each sample counts in a stratum by its effective size there.
         self.mass = np.divide(1, squares, out=np.zeros(cells), where=squares > 0)
         self.weights = shares * self.mass[cell]
-        members, logs = members_of(sample), np.log(weights / sizes)
-        fits = [
-            _log_weights(own, logs, stratum, covariates, generator) for own in members
-        ]
-        self.fitted = np.column_stack([fitted for fitted, _ in fits])
+        members = members_of(sample)
+        fits = [_log_weights(own, logs, stratum, covariates, generator) for own in members]
+        self.fitted = np.column_stack([fitted for fitted, _ in fits]) + np.log(known)
         self.residuals = np.concatenate([residuals for _, residuals in fits])
         self.pools = np.append(0, np.cumsum([len(residuals) for _, residuals in fits]))
         counts = np.bincount(cell, minlength=cells).reshape(-1, self.samples)
@@ -258,6 +260,12 @@ def _log_weights(
     units = np.arange(len(logs))
     fitted = np.concatenate([covariates(units[i]) @ slopes for i in chunks(len(logs), len(slopes))])
     residuals = (target[:, 0] - own @ slopes) / np.sqrt(np.maximum(1 - vectors**2 @ shrunk, 0.05))
+    fitted -= fitted[members].mean()
+    if spare >= _FEWEST_FOR_A_LINK:
+        # The logarithm of an inverse chance bends, so the fit gets a link of its own.
+        link = np.c_[fitted, np.clip(fitted, fitted[members].min(), fitted[members].max()) ** 2]
+        slopes = np.linalg.lstsq(own := centred(link[members], cell), residuals)[0]
+        fitted, residuals = fitted + link @ slopes, residuals - own @ slopes
     return np.clip(fitted - fitted[members].mean(), -30, 30), residuals
 
 

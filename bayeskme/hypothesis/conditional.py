@@ -4,7 +4,6 @@ For samples, one side is which sample a row is in.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -124,17 +123,23 @@ def _test(
             of_views = np.zeros((len(x.views), null.arrangements))
             for block in x.blocks:
                 of_views[block.views] = scorer.scores(block)
-            found, words = dependence.Scored(of_views[pairs[:, 0]], np.empty(0), {}, rows), scorer.words
+            found, words = (
+                dependence.Scored(of_views[pairs[:, 0]], np.empty(0), {}, rows),
+                scorer.words,
+            )
         else:
             crossing = crossing_of(design, null)
-            found, words = dependence.scored(
-                x.blocks,
-                y.blocks,
-                pairs,
-                crossing,
-                advance,
-                lambda i, j: adjustment.inflation(of_x[i], of_y[j]),
-            ), crossing.words
+            found, words = (
+                dependence.scored(
+                    x.blocks,
+                    y.blocks,
+                    pairs,
+                    crossing,
+                    advance,
+                    lambda i, j: adjustment.inflation(of_x[i], of_y[j]),
+                ),
+                crossing.words,
+            )
     weights = x.weights[pairs[:, 0]] * y.weights[pairs[:, 1]]
     weights /= weights.sum()
     scores = tied(log_average(found.scores, weights), LOG_TIE)
@@ -185,9 +190,7 @@ def _redealing(tested: Sequence[Tested], adjustment: Adjustment, null: Null) -> 
         differences.covariates_of(rows, Views((), Margins.of(rows)))
         for rows in (tested[0].rows, design.given)
     ]
-    covariates.append(Block.single(0, np.ones(overlap.shape[1]), np.log(overlap).__getitem__))
-    design = replace(design, weights=design.row_weights * overlap[np.arange(len(sample)), sample])
-    return differences.weighted(design, sample, Block.joined(covariates), null)
+    return differences.weighted(design, sample, Block.joined(covariates), null, overlap)
 
 
 def _side(

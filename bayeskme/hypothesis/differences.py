@@ -270,8 +270,17 @@ def covariates_of(rows: Sample, views: Views, rungs: Sequence[Components] = ()) 
     return dependence.on_rows(Block.joined([columns, *blocks]), rows)
 
 
-def weighted(design: Design, sample: np.ndarray, covariates: Block, null: Null) -> Scorer:
-    """For weighted units, each within one sample. The weights may depend on the `covariates`."""
+def weighted(
+    design: Design,
+    sample: np.ndarray,
+    covariates: Block,
+    null: Null,
+    known: np.ndarray | None = None,
+) -> Scorer:
+    """For weighted units, each within one sample. The weights may depend on the `covariates`.
+
+    `known` has a further factor for each row in each sample.
+    """
 
     def of_units(block: Block) -> Block:
         if design.moves_rows:
@@ -282,8 +291,15 @@ def weighted(design: Design, sample: np.ndarray, covariates: Block, null: Null) 
 
     sample, weights = sample[design.first_rows], np.bincount(design.unit, design.weights)
     null.count_splits(design, sample)
+    of_unit = summing(design.unit, design.weights / weights[design.unit])
     dealing = Redealing(
-        design.stratum, sample, weights, of_units(covariates).features, null.generator(), design.unit_sizes
+        design.stratum,
+        sample,
+        weights,
+        of_units(covariates).features,
+        null.generator(),
+        design.unit_sizes,
+        1.0 if known is None else of_unit @ known,
     )
     contrast = Redealt(dealing, null)
     words = f"{design.words}, dealt out again by their weights"

@@ -275,7 +275,9 @@ class WeightedContrasts(Contrasts):
         )
         variances = (dealing.weights / dealing.weights.sum()).astype(np.float32) @ values**2
         pooled = np.sum(own**2, axis=1, keepdims=True) * variances
-        return dealing.standardised(own @ values, own**2 @ values**2, pooled, dealing.expected @ values**2)
+        return dealing.standardised(
+            own @ values, own**2 @ values**2, pooled, dealing.expected @ values**2
+        )
 
 
 def contrasts_of(
@@ -288,7 +290,9 @@ def contrasts_of(
 ) -> Contrasts:
     """Under the null that suits the design. Weights are regressed on the `covariates`."""
     if design.weights is not None:
-        return WeightedContrasts(comparisons, features, design, covariates, np.random.default_rng(seed))
+        return WeightedContrasts(
+            comparisons, features, design, covariates, np.random.default_rng(seed)
+        )
     could_flag_one = np.median(comparisons.log_arrangements) >= np.log(len(comparisons) / fdr)
     if (
         design.moves_rows

@@ -130,7 +130,9 @@ def test_by_column_names_the_column_that_moved(rng):
     assert (ranks["adjusted_pvalue"] < 0.01).tolist() == [True, False, False]
     assert (ranks["adjusted_pvalue"] >= ranks["pvalue"]).all()
     alone = bk.mmd(first["$x_1$"], second["$x_1$"])
-    assert_allclose(ranks.iloc[0, :2].astype(float), [alone.estimate, alone.normalized])
+    assert_allclose(
+        ranks[["estimate", "normalized"]].iloc[0].astype(float), [alone.estimate, alone.normalized]
+    )
     ax = effect.witness.plot(column="$x_1$")
     ax.figure.canvas.draw()
     assert "x_1" in ax.get_xlabel()

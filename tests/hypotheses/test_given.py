@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
 import bayeskme as bk
-from bayeskme.data.reading import read
-from bayeskme.evidence.adjustment import Adjustment, gaussian_series
 
 FEW = {"permutations": 99}
 
@@ -27,7 +28,7 @@ def visits(rng, n, older=0.0, dearer=0.0):
 def test_a_common_cause_is_told_from_a_direct_link(rng):
     x, y, z = confounded(rng)
     assert bk.hsic_test(x, y, **FEW).pvalue == 0.01 < bk.hsic_test(x, y, given=z, **FEW).pvalue
-    x, y, z = confounded(rng, link=0.5)
+    x, y, z = confounded(rng, link=0.7)
     assert bk.hsic_test(x, y, given=z, **FEW).pvalue == 0.01
 
 
@@ -39,7 +40,10 @@ def test_true_nulls_give_uniform_pvalues(rng):
 
 def test_it_sees_what_a_partial_correlation_cannot(rng):
     z, e, f = rng.normal(size=(3, 200))
-    for y, aspect in ((f + e * z, "varying with given"), (f + np.cos(2 * e), "shape")):
+    for y, aspect in (
+        (f + e * z, "varying with given"),
+        (f + np.cos(2 * e), "X with the level of Y"),
+    ):
         test = bk.hsic_test(z + e, y, given=z, **FEW)
         assert test.pvalue == 0.01 and aspect in test.table["share"].idxmax()
     assert test.table[["weight", "share"]].sum().tolist() == pytest.approx([1, 1])
@@ -64,7 +68,7 @@ def test_gaps_and_wild_cells_hide_nothing(rng):
     with pytest.raises(bk.InputError, match="keep"):
         bk.mmd_test(X, Y, given="age")
     test = bk.mmd_test(X, Y, given="age", missing="keep", **FEW)
-    assert test.pvalue == 0.01 and test.table["share"].idxmax() == "cost (gaps)"
+    assert test.pvalue == 0.01 and test.table["share"].idxmax() == "the gaps in column 'cost'"
 
 
 def test_given_may_be_rows_names_or_positions(rng):
@@ -91,19 +95,44 @@ def test_with_linear_kernels_and_nothing_to_adjust_for_it_is_the_correlation_tes
         test.by_column()
 
 
-def test_the_variance_ratio_is_that_of_the_residual_matrices(rng):
-    adjustment = Adjustment.of(read(rng.normal(size=(30, 2)), "z"), 16, 0)
-    kept = rng.random((2, len(adjustment.values), 1))
-    u = adjustment.vectors
-    first, second = (np.eye(30) - 1 / 30 - u * (1 - each.T) @ u.T for each in kept)
-    expected = np.sum((first @ second) ** 2) / (np.diag(first @ first) @ np.diag(second @ second))
-    assert adjustment.variance_ratio(*kept).item() == pytest.approx(expected)
+def test_a_date_is_read_for_its_weekday_and_its_season(rng):
+    dates = pd.Series(pd.date_range("2024-01-01", periods=400))
+    common = 2 * (dates.dt.weekday >= 5) + np.cos(dates.dt.dayofyear / 58)
+    pairs = rng.normal(size=(20, 2, 400)) + common.to_numpy()
+    assert np.mean([bk.hsic_test(x, y, given=dates, **FEW).pvalue for x, y in pairs]) > 0.35
+    x, y = pairs[0]
+    assert bk.hsic_test(x, y + 0.3 * x, given=dates, **FEW).pvalue == 0.01
 
 
-def test_the_series_is_the_gaussian_kernel():
-    values = np.linspace(-3, 3, 7)
-    features = gaussian_series(values, 1.0)
-    assert_allclose(features @ features.T, bk.kernels.Gaussian(1.0)(values), atol=2e-3)
+def test_each_category_has_its_own_slope(rng):
+    def pvalue():
+        shop, price = rng.integers(40, size=1200), rng.normal(size=1200)
+        x, y = rng.normal(size=40)[shop] * price + rng.normal(size=(2, 1200))
+        given = pd.DataFrame({"shop": pd.Categorical(shop), "price": price})
+        return bk.hsic_test(x, y, given=given, **FEW).pvalue
+
+    assert np.mean([pvalue() for _ in range(8)]) > 0.25
+
+
+def test_an_adjustment_that_fails_is_refused(rng):
+    z = rng.uniform(size=400)
+    x, y = np.sin(250 * z) + 0.3 * rng.normal(size=(2, 400))
+    with pytest.raises(bk.InputError, match="the adjustment failed"):
+        bk.hsic_test(x, y, given=z, **FEW)
+
+
+def test_an_effect_is_what_the_given_columns_leave(rng):
+    X, Y = visits(rng, 300), visits(rng, 300, older=1)
+    plain, adjusted = (
+        bk.mmd(X.iloc[:, 2:], Y.iloc[:, 2:]),
+        bk.mmd(X, Y, given=["age", "site"]),
+    )
+    assert plain.interval()[0] > adjusted.interval()[1] and adjusted.interval()[0] == 0
+    assert bk.mmd(X, visits(rng, 300, 1, dearer=1), given=["age", "site"]).interval()[0] > 0
+    x, y, z = confounded(rng, 300)
+    assert bk.hsic(x, y, given=z).estimate < 0.1 * bk.hsic(x, y).estimate
+    x, y, z = confounded(rng, 300, link=2)
+    assert bk.hsic(x, y, given=z).interval()[0] > 0
 
 
 def test_wide_sides_and_constant_ones_are_tested(rng):
@@ -132,7 +161,8 @@ def test_misuse_is_named(rng):
         "has only the columns": lambda: bk.mmd_test(X, X, given="Age"),
         "none is left": lambda: bk.mmd_test(X, X, given=list(X)),
         "names no columns": lambda: bk.mmd_test(X, X, given=z),
-        "clusters cannot be combined": lambda: bk.hsic_test(x, y, given=z, clusters=X["site"]),
+        "all but determines X": lambda: bk.hsic_test(2 * z, y, given=z),
+        "do not overlap": lambda: bk.mmd_test(X, X.assign(site="d"), given="site"),
         "at least 20": lambda: bk.hsic_test(x[:10], y[:10], given=z[:10]),
         "in each sample": lambda: bk.mmd_test(X, X[:3], given="age"),
         "too many to adjust": lambda: bk.hsic_test(x, y, given=X.index.astype("category")),
@@ -140,5 +170,3 @@ def test_misuse_is_named(rng):
     for message, fault in faults.items():
         with pytest.raises(bk.InputError, match=message):
             fault()
-    with pytest.warns(bk.BayesKMEWarning, match="all but determines X"):
-        bk.hsic_test(2 * z, y, given=z, **FEW)

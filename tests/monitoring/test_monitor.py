@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import signal
 
 import bayeskme as bk
 from bayeskme.monitoring.baseline import Baseline, Window
@@ -34,21 +34,98 @@ def fed(monitor, batches):
     return monitor
 
 
-def test_the_evidence_is_a_ratio_of_normal_densities(rng):
-    zeros, sizes, decay = np.zeros(3), np.array([4, 9]), 0.7
-    baseline = Baseline(zeros, zeros + 1, zeros + 0.2, zeros, zeros, zeros, 100, 0)
-    deviations, window = rng.normal(size=(2, 3)), Window.empty()
+@pytest.mark.parametrize("correlation", [0, 0.6])
+def test_a_window_is_a_fading_sum_in_its_own_deviations(correlation, rng):
+    zero, sizes, decay = np.zeros(1), np.array([4, 9, 2, 30]), 0.7
+    baseline = Baseline(zero, zero + 1, zero + 0.2, zero, zero, zero, 100, 20, zero + correlation)
+    deviations, window = rng.normal(size=4), Window.empty()
     for deviation, size in zip(deviations, sizes, strict=True):
-        window = window.followed_by(Window.of_batch(deviation, size, baseline), decay)
-    variances = 0.2 + 1 / sizes
-    weights = np.array([decay, 1]) / variances
-    z = weights @ deviations / np.sqrt(weights**2 @ variances)
-    prior = Prior.of([View(0, "values", np.arange(3), np.ones(3), 1.0)], [1.0])
-    # With three equal directions, a signal of 2 or 6 is a ratio of that times √(2/3).
-    spreads = np.sqrt(1 + np.array([[2], [6]]) * np.sqrt(2 / 3))
-    factors = np.prod(stats.norm.pdf(z, scale=spreads) / stats.norm.pdf(z), axis=1)
-    found = prior.averaged(prior.log_factors(window.squared_scores(baseline)[None]))
-    assert_allclose(found, np.log(factors.mean()), atol=1e-3)
+        window = window.followed_by(zero + deviation, size, baseline, decay)
+    spreads, steps = np.sqrt(0.2 + 1 / sizes), np.arange(4)
+    covariance = np.outer(spreads, spreads) * correlation ** np.abs(steps[:, None] - steps)
+    weights = decay ** steps[::-1] / spreads**2
+    expected = (weights @ deviations) ** 2 / (weights @ covariance @ weights)
+    assert_allclose(window.squared_scores(baseline), expected)
+
+
+def alarms_in(monitor, batches):
+    alarms = 0
+    for batch in batches:
+        monitor = monitor.update(batch)
+        if monitor.alarm:
+            alarms, monitor = alarms + 1, monitor.reset()
+    return alarms
+
+
+def periods(rng, levels, labels, rows=40):
+    return [
+        pd.DataFrame({"x": rng.normal(level, size=rows), "when": label})
+        for level, label in zip(levels, labels, strict=True)
+    ]
+
+
+def test_a_hundred_shops_are_no_drift(rng):
+    shops = [
+        pd.DataFrame({"shop": own.astype(str)}).radd("s")
+        for own in rng.integers(100, size=(105, 100))
+    ]
+    assert alarms_in(bk.Monitor(pd.concat(shops[:5])), shops[5:]) <= 2
+
+
+def test_a_new_shop_that_takes_over_the_rare_ones_is_named_at_once(rng):
+    chances = 1 / np.arange(1, 201)
+    rank = rng.choice(200, 2100, p=chances / chances.sum())
+    table = pd.DataFrame({"shop": [f"shop {each}" for each in rank]})
+    drifted = bk.Monitor(table[:2000]).update(table[2000:].mask(rank[2000:, None] >= 40, "new"))
+    assert drifted.alarm and drifted.by_column()["change"].item() == "more new"
+
+
+def test_days_that_persist_are_no_drift(rng):
+    levels = signal.lfilter([0.3], [1, -0.7], rng.normal(size=350))
+    days = periods(rng, levels, range(350))
+    monitor = bk.Monitor(pd.concat(days[:150]), by="when")
+    assert alarms_in(monitor, days[150:]) <= 3 and "autocorrelation" in repr(monitor)
+    assert fed(monitor, periods(rng, [3] * 6, range(150, 156))).alarm
+
+
+def test_a_season_is_expected_and_summer_in_winter_is_not(rng):
+    weeks = pd.date_range("2019-01-07", periods=260, freq="7D")
+    wave = np.cos(2 * np.pi * weeks.dayofyear / 365)
+    batches = periods(rng, wave, weeks)
+    monitor = bk.Monitor(pd.concat(batches[:156]), by="when", false_alarm_every=100)
+    assert alarms_in(monitor, batches[156:]) <= 3 and "season of 365" in repr(monitor)
+    drifted = fed(monitor, periods(rng, -wave[156:158], weeks[156:158]))
+    assert drifted.alarm and drifted.by_column()["change"].item() == "lower"
+
+
+def test_a_change_in_what_is_given_is_no_drift_but_one_beyond_it_is(rng):
+    def sales(rows, online, dearer=0.0):
+        is_online = rng.random(rows) < online
+        price = rng.normal(2 * is_online + dearer)
+        return pd.DataFrame({"price": price, "channel": np.where(is_online, "web", "shop")})
+
+    reference, later = sales(1000, 0.3), [sales(50, 0.9) for _ in range(10)]
+    assert fed(bk.Monitor(reference[["price"]]), [each[["price"]] for each in later]).alarm
+    monitor = bk.Monitor(reference, given="channel")
+    assert not alarms_in(monitor, later) and monitor.update(sales(50, 0.9, 1)).alarm
+
+
+def test_text_in_an_empty_column_is_a_drift_and_no_other_column_is_blamed(rng):
+    reference = orders(rng, 300).assign(note=np.nan)
+    drifted = bk.Monitor(reference, missing="keep").update(orders(rng, 40).assign(note="late"))
+    changes = drifted.by_column()["change"]
+    assert drifted.alarm and changes[changes != "none"].to_dict() == {"note": "fewer gaps"}
+
+
+def test_a_running_number_is_refused(rng):
+    with pytest.raises(bk.InputError, match="'order'"):
+        bk.Monitor(orders(rng, 100).assign(order=np.arange(100) + 7000), missing="keep")
+
+
+def test_its_file_holds_no_rare_label_of_the_reference(rng):
+    table = pd.DataFrame({"who": [f"person{each}@" for each in range(3000)] + ["staff"] * 1000})
+    stored = pickle.dumps(bk.Monitor(table.sample(frac=1, random_state=0)))
+    assert b"staff" in stored and b"person" not in stored
 
 
 def test_false_alarms_come_about_as_often_as_asked(rng):
@@ -69,7 +146,7 @@ def test_false_alarms_come_about_as_often_as_asked(rng):
         ("age", lambda cells: cells - 10, "lower"),
         ("age", lambda cells: 40 + 2.5 * (cells - 40), "wider"),
         ("age", lambda cells: cells.mask(cells.index % 3 == 0), "more gaps"),
-        ("shop", lambda cells: cells.mask(cells.index % 3 == 0, "new"), "other shares"),
+        ("shop", lambda cells: cells.mask(cells.index % 3 == 0, "new"), "more new"),
         ("fee", lambda cells: cells + 1e-4 * (cells.index % 2), "higher"),
     ],
 )
@@ -124,7 +201,7 @@ def test_by_tolerates_ordinary_days_and_still_finds_a_shock(rng):
 
     reference = pd.concat(day(number, rng.normal(0, 0.4)) for number in range(1, 31))
     later = [day(number, rng.normal(0, 0.4)) for number in range(1, 21)]
-    naive = bk.Monitor(reference[["x"]], false_alarm_every=50)
+    naive = bk.Monitor(reference[["x"]].sample(frac=1, random_state=0), false_alarm_every=50)
     aware = bk.Monitor(reference, by="day", false_alarm_every=50)
     assert sum(naive.update(rows[["x"]]).alarm for rows in later) >= 6
     assert sum(aware.update(rows).alarm for rows in later) <= 1
@@ -186,7 +263,7 @@ def test_a_bad_batch_is_refused_and_changes_nothing(monitor, rng):
     [
         ({"false_alarm_every": 0.01}, "at least 2"),
         ({"by": [0, 1] * 30}, "it takes 3"),
-        ({"by": list(range(60))}, "a batch of their own"),
+        ({"given": "weekday"}, "pass dates as by="),
         ({"by": "day"}, "reference has no column names"),
     ],
 )

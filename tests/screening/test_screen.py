@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from bayeskme.evidence.sequential import qvalues
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import bayeskme as bk
-from bayeskme.screening.comparisons import CONTROL, Comparisons, Contrasts
 from bayeskme.evidence.mixture import spikes
+from bayeskme.evidence.sequential import qvalues
+from bayeskme.screening.comparisons import CONTROL, Comparisons, Contrasts
 
 
 def cells(groups=40, rows=10, controls=200, seed=0):
@@ -173,3 +173,39 @@ def test_bad_arguments_are_refused(changed):
         changed[1].by_column(-1)
     with pytest.warns(UserWarning, match="compared with nothing"):
         bk.screen(table, "gene", control=-1, strata=np.arange(len(table)) < 2)
+
+
+@pytest.mark.parametrize("controls", [3, 24])
+def test_wells_are_the_replicates(controls, rng):
+    drug = np.append(np.repeat(np.arange(20), 3), np.full(controls, -1))
+    well = np.repeat(np.arange(len(drug)), 40)
+    levels = 0.3 * rng.normal(size=(len(drug), 2)) + np.outer(drug == 4, [0, 2.5])
+    table = pd.DataFrame(levels[well] + rng.normal(size=(len(well), 2))).assign(drug=drug[well])
+    assert bk.screen(table, "drug", control=-1).table["flagged"].sum() > 6
+    found = bk.screen(
+        table.assign(well=well % 3 if controls == 3 else well), "drug", control=-1, clusters="well"
+    ).table
+    assert found["flagged"][4] and found["flagged"].sum() <= 2 and found["change"][4] == "higher"
+
+
+def test_weights_undo_a_selection_that_differs_between_groups(rng):
+    table = cells(groups=12, rows=300, controls=600).drop(columns="kind")
+    chance = special.expit(np.where(table["gene"] % 2, 1, -1) * table["size"])
+    table = table.assign(weight=1 / chance, glow=table["glow"] + (table["gene"] == 3))
+    table = table[rng.random(len(table)) < chance]
+    assert bk.screen(table.drop(columns="weight"), "gene", control=-1).table["flagged"].sum() >= 6
+    flagged = bk.screen(table, "gene", control=-1, weights="weight").table["flagged"]
+    assert flagged[3] and flagged.sum() <= 2
+
+
+def test_tiny_groups_that_moved_far_are_higher_and_lower():
+    table = cells(groups=10, rows=3)
+    table["size"] += table["gene"].map({0: 10, 1: -8}).fillna(0)
+    assert bk.screen(table, "gene", control=-1).table["change"][:2].tolist() == ["higher", "lower"]
+
+
+def test_row_numbers_and_a_table_past_the_limit_are_refused():
+    with pytest.raises(bk.InputError, match="'index'"):
+        bk.screen(cells().reset_index(), "gene")
+    with pytest.raises(bk.InputError, match="the limit is"):
+        bk.screen(np.broadcast_to(0.0, (10**8, 4)), np.broadcast_to(0, 10**8))
