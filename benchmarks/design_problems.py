@@ -47,7 +47,7 @@ def chicago():
 def anomalies():
     """The weather less its mean at that time of year, which still remembers some days."""
     table = chicago()
-    return table[WEATHER] - table.groupby(table["date"].dt.dayofyear // 5)[WEATHER].transform(
+    return table[WEATHER] - table.groupby(table["date"].dt.day_of_year // 5)[WEATHER].transform(
         "mean"
     )
 
@@ -145,7 +145,9 @@ def days(rng, arms, run=1):
     """Runs of days go to the arms, by their season and, if single, by their weekday."""
     rows = _window(rng, chicago(), 420)[["date", "ridership", "temp"]]
     first = rows["date"][::run].dt
-    index = np.cos(2 * np.pi * first.dayofyear / 365) + (run == 1) * 1.5 * (first.weekday >= 5)
+    index = np.cos(2 * np.pi * first.day_of_year / 365) + (run == 1) * 1.5 * (
+        first.day_of_week >= 5
+    )
     arm = np.repeat(_dealt(rng, index.to_numpy(), arms)[0], run)
     return rows, arm, {"given": ["date"]} | ({"block_length": run} if run > 1 else {})
 
@@ -268,7 +270,7 @@ def propensities(rng, arms):
 
 def weekends(rng):
     dates = pd.Series(pd.date_range("2024-01-01", periods=400))
-    x, y = rng.normal(size=(2, 400)) + 2 * (dates.dt.weekday >= 5).to_numpy()
+    x, y = rng.normal(size=(2, 400)) + 2 * (dates.dt.day_of_week >= 5).to_numpy()
     return x, y, {"given": dates}
 
 

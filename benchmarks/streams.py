@@ -146,7 +146,7 @@ def yearly_wave(rng, updates):
 
 def two_seasons(rng, updates):
     dates = pd.date_range("2021-03-01", periods=730 + updates)
-    levels = (dates.weekday >= 5) + np.sin(2 * np.pi * dates.dayofyear / 365.25)
+    levels = (dates.day_of_week >= 5) + np.sin(2 * np.pi * dates.day_of_year / 365.25)
     return _by_level(rng, levels + rng.normal(0, 0.2, len(dates)), dates, 730, rows=10)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from bayeskme.data.record import Record
 from bayeskme.evidence.design import Design
@@ -74,19 +75,30 @@ class Baseline(Record):
 
         It is the least at which an AR(1) gives sums as much variance as the series' own have, at
         every length where that is clearly more than independence would give. This is the variance
-        ratio of Lo and MacKinlay (1988). One lag alone would miss a faint, slow wander.
+        ratio of Lo and MacKinlay (1988). One lag alone would miss a faint, slow wander. Once any
+        feature persists, the others' short sums are taken as they are.
         """
-        count, correlation = len(series), np.zeros(series.shape[1])
+        count, (correlation, of_short) = len(series), np.zeros((2, series.shape[1]))
         totals = np.cumsum(np.vstack([0 * series[:1], series - series.mean(axis=0)]), axis=0)
         variance = series.var(axis=0, ddof=1)
+        # Two rare values that happen to be neighbours are one event, and no sign of persistence.
+        squares = np.diff(totals, axis=0) ** 2 / np.where(variance > 0, variance, 1)
+        together = scipy.signal.fftconvolve(squares, squares[::-1], axes=0)[count:] / count
         for length in 2 ** np.arange(1, int(np.log2(count / 4))):
             sums = np.mean((totals[length:] - totals[:-length]) ** 2, axis=0)
             ratio = sums / (length * (1 - length / count) * np.where(variance > 0, variance, 1))
-            error = np.sqrt(2 * (2 * length - 1) * (length - 1) / (3 * length * count))
+            lags = (2 - 2 * np.arange(1, length) / length) ** 2
+            error = np.sqrt(np.maximum(lags @ together[: length - 1], lags.sum()) / count)
             # The cube root of a variance is nearly normal.
             is_clear = np.cbrt(ratio) > 1 + _CLEAR_PERSISTENCE * error / 3
             own = np.interp(ratio, variance_factor(_CORRELATIONS, length), _CORRELATIONS)
             correlation = np.maximum(correlation, own * is_clear)
+            of_short = np.maximum(of_short, own * (length <= 4))
+        if correlation.any():
+            # An estimate of a correlation is too low by about this much (Kendall 1954).
+            correlation = np.maximum(correlation, of_short)
+            correlation += (correlation > 0) * (1 + 3 * correlation) / count
+            correlation = np.minimum(correlation, _CORRELATIONS[-1])
         centre_variance = np.minimum(
             self.centre_variance * variance_factor(correlation, count), 1 + self.between
         )
@@ -135,7 +147,8 @@ class Window(NamedTuple):
         # The centre's error is the same at every update, so it never averages out.
         centre_error = self.weight**2 * baseline.centre_variance
         variance = (self.variance + centre_error).astype(dtype)
-        lean = self.skew / (3 * self.variance)
+        # A reference that lacks some of a long tail also understates its own error.
+        lean = self.skew / (3 * self.variance) + 2 * self.weight / (3 * baseline.rows)
         upward = (lean * baseline.skew_up).astype(dtype) * self.total
         downward = (-lean * baseline.skew_down).astype(dtype) * self.total
         return self.total**2 / (variance + np.maximum(upward, downward))

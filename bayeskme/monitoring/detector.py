@@ -85,7 +85,12 @@ class Detector(Record):
             )
             detector = replace(detector, redundancy=detector.redundancy_among(units))
             sizes, thresholds = simulate_thresholds(
-                units, baseline, detector.evidence, false_alarm_every, seed, progress
+                _with_full_variance(units, margins),
+                baseline,
+                detector.evidence,
+                false_alarm_every,
+                seed,
+                progress,
             )
         return replace(detector, sizes=sizes, thresholds=thresholds)
 
@@ -219,4 +224,14 @@ def _ordinary(
         if expectation is not None:
             series -= expectation(reference.context[latest])
         baseline = baseline.persisting(series)
+        if baseline.is_persistent:
+            units = baseline.standardised(series)
     return baseline, units, expectation
+
+
+def _with_full_variance(units: np.ndarray, margins: Margins) -> np.ndarray:
+    """A rare category is commoner in a stream than in the rows that showed it to be rare."""
+    is_category = np.repeat(margins.buckets > 0, np.diff(margins.starts))
+    places, units = np.flatnonzero(is_category), units.copy()
+    units[:, places] /= np.clip(units[:, places].std(axis=0), 0.5, 1)
+    return units

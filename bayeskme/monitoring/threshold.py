@@ -11,18 +11,20 @@ from collections.abc import Callable
 import numpy as np
 
 from bayeskme.evidence.mixture import log_average
-from bayeskme.monitoring.baseline import Baseline, Window
+from bayeskme.monitoring.baseline import Baseline, Window, variance_factor
 from bayeskme.report.progress import progress_bar
 
 _SIMULATED_UPDATES = 60_000
-_MOST_STREAMS = 1000
+_MOST_REFERENCES, _STREAMS_OF_A_REFERENCE = 600, 4
 _LONGEST_STREAM = 300
 _FEWEST_ALARMS = 40  # With fewer, a rate is too noisy, and it is extrapolated.
 _MOST_UNITS = 4096
+_RUNS, _FEWEST_IN_ORDER = 12, 48  # in the length of the reference
 _DOUBLINGS_BETWEEN_SIZES = 3
 _CELLS_AT_ONCE = 2**16  # So that a step's arrays stay in the cache.
 # A threshold is itself an estimate, and users asked for false alarms no more often than this.
-_MARGIN = 1.25
+# A reference that persists holds fewer independent events, so its estimate is rougher.
+_MARGIN, _MARGIN_IF_PERSISTENT = 1.25, 1.6
 
 
 def decays_for(false_alarm_every: float) -> np.ndarray:
@@ -41,22 +43,46 @@ def simulate_thresholds(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some batch sizes, and the threshold for each. `units` are rows' or batches' deviations."""
     rng = np.random.default_rng(seed)
-    # In short streams a reference that is off by chance counts as it would after many resets.
-    length = min(_LONGEST_STREAM, math.ceil(false_alarm_every / 2))
-    streams = min(_MOST_STREAMS, _SIMULATED_UPDATES // length)
-    units = units[rng.permutation(len(units))[:_MOST_UNITS]]
-    errors = _reference_errors(units, baseline, streams, rng)
+    units = units[-_MOST_UNITS:]
+    errors = _reference_errors(units, baseline, _MOST_REFERENCES, rng)
     draw_pools = _pools_of_batches if baseline.batches else _pools_of_rows
     pools = draw_pools(units, baseline, rng)
     decays = decays_for(false_alarm_every)
+    wanted = false_alarm_every * (_MARGIN_IF_PERSISTENT if baseline.is_persistent else _MARGIN)
     thresholds = []
     with progress_bar(len(pools), "Calibrating the monitor", progress) as bar:
         for size, pool in pools.items():
-            picks = rng.integers(len(pool), size=(1 + length, streams))
-            evidence = _evidence(pool, size, picks, errors, baseline, evidence_of, decays)
-            thresholds.append(_threshold(evidence, _MARGIN * false_alarm_every))
+            # Once a stream has outgrown its reference, that one's error is all there is to see.
+            outgrown = 8 + 4 * baseline.rows / size
+            length = math.ceil(min(_LONGEST_STREAM, false_alarm_every / 2, outgrown))
+            references = _SIMULATED_UPDATES // (length * _STREAMS_OF_A_REFERENCE)
+            own = errors[:, :references].repeat(_STREAMS_OF_A_REFERENCE, axis=1)
+            picks = rng.integers(len(pool), size=(1 + length, own.shape[1]))
+            if _is_in_order(baseline, size, len(units)):
+                step = 1 if baseline.batches else size
+                pool, picks = _in_runs(pool, picks, step, len(units), baseline.link(size))
+            evidence = _evidence(pool, size, picks, own, baseline, evidence_of, decays)
+            thresholds.append(_threshold(evidence, wanted))
             bar.update()
     return np.array(list(pools)), np.array(thresholds)
+
+
+def _is_in_order(baseline: Baseline, size: int, units: int) -> bool:
+    """Whether batches of this size are drawn as the reference has them, one after another."""
+    return baseline.is_persistent and bool(baseline.batches or units >= _FEWEST_IN_ORDER * size)
+
+
+def _in_runs(
+    pool: np.ndarray, picks: np.ndarray, step: int, units: int, link: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the autoregression leaves of a pool in time order, and picks that follow each other.
+
+    The runs keep whatever persistence it has missed (Davison and Hinkley 1997, section 8.2).
+    """
+    rest = (pool - link * np.roll(pool, step, axis=0)) / np.sqrt(1 - link**2)
+    steps = np.arange(len(picks))[:, None]
+    since = steps % max(1, units // (step * _RUNS))
+    return rest, (picks[(steps - since)[:, 0]] + step * since) % len(pool)
 
 
 def _reference_errors(
@@ -71,7 +97,11 @@ def _reference_errors(
     typical = np.maximum(squares.mean(axis=0), 1)
     shift = multipliers @ (units / np.sqrt(typical)) * np.sqrt(baseline.centre_variance)
     relative = multipliers @ (squares - squares.mean(axis=0)) / typical
-    stretch = np.exp(relative / (2 * np.sqrt(baseline.batches or baseline.rows)))
+    count = baseline.batches or baseline.rows
+    stretch = np.exp(relative / 2 * np.sqrt(variance_factor(baseline.correlation, count) / count))
+    # The error of a correlation scales long sums, and is much the same for features that persist.
+    error = (baseline.correlation > 0) / np.sqrt(count * (1 - baseline.correlation**2))
+    stretch *= np.exp(rng.normal(size=(streams, 1)) * error)
     return np.array([shift, stretch], dtype=np.float32)
 
 
@@ -97,8 +127,13 @@ def _pools_of_rows(
     size, pools = 1, {1: pool}
     while size < 2 * baseline.rows:
         for _ in range(_DOUBLINGS_BETWEEN_SIZES):
-            size, pool = 2 * size, (pool + rng.permutation(pool)) / 2
-        pools[size] = pool * np.sqrt(size * baseline.variance(size))
+            is_in_order = _is_in_order(baseline, 2 * size, len(units))
+            later = np.roll(pool, -size, axis=0) if is_in_order else rng.permutation(pool)
+            pool = (pool + later) / 2
+            if not is_in_order:
+                pool *= np.sqrt(2 * baseline.variance(2 * size) / baseline.variance(size))
+            size *= 2
+        pools[size] = pool
     return pools
 
 
@@ -132,13 +167,18 @@ def _evidence(
 
 
 def _threshold(evidence: np.ndarray, wanted: float) -> float:
-    """The level at which there are `wanted` updates watched for each stream's first alarm."""
+    """The level at which there are `wanted` updates for each alarm, over all the references.
+
+    A reference that is off by chance alarms again soon after every reset. So each one's rate is
+    found from its own streams, and the rates are averaged.
+    """
     highest_yet = np.maximum.accumulate(evidence, axis=0)
     peaks = np.sort(highest_yet[-1])[::-1]
-    alarms = np.arange(1, len(peaks) + 1)
-    watched = np.searchsorted(np.sort(highest_yet.ravel()), peaks) + alarms
-    log_times = np.log(watched / alarms)[_FEWEST_ALARMS - 1 :]
-    levels = peaks[_FEWEST_ALARMS - 1 :]
+    levels = peaks[np.geomspace(_FEWEST_ALARMS, len(peaks), 24).astype(int) - 1]
+    quiet = np.array([np.sum(highest_yet < level, axis=0) for level in levels])
+    quiet = quiet.reshape(len(levels), -1, _STREAMS_OF_A_REFERENCE)
+    alarms = np.sum(quiet < len(evidence), axis=2)
+    log_times = -np.log(np.mean(alarms / (quiet.sum(axis=2) + alarms), axis=1))
     if np.log(wanted) <= log_times[0]:
         return float(np.interp(np.log(wanted), log_times[::-1], levels[::-1]))
     # In an exponential tail the peaks' mean excess is the rise for each factor of e in time. For a

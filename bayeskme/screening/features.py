@@ -19,9 +19,12 @@ from bayeskme.evidence.margins import Margins
 from bayeskme.evidence.views import Block, Views
 from bayeskme.gram.matrices import TiledGram
 
+BROAD = 3  # the views that come before those of single columns
+
 _MOST_DIRECTIONS = 96
 _MOST_OF_A_COLUMN = (2, 8)  # directions of a number, and of a category
 _MOST_FEATURES_OF_COLUMNS = 512
+_FEWEST_COMPONENTS = 8
 # Whitening makes an odd row huge, and the permutations would then be ruled by where it falls.
 _LARGEST_MEAN_SQUARE, _FARTHEST = 2.0, 4.0
 
@@ -54,7 +57,12 @@ class ColumnFeatures:
     def of_rows(self) -> np.ndarray:
         margins, rows = self.views.margins, self._within_strata
         parts = (rows.take(some) for some in chunks(len(rows), len(margins.variances)))
-        return np.vstack([margins.features(part).astype(np.float32) for part in parts])
+        features = np.vstack([margins.features(part).astype(np.float32) for part in parts])
+        # A level that is bounded, as the kernel's is, would lose some of a small shift.
+        for j in np.flatnonzero((margins.buckets == 0) & (margins.widths > 0)):
+            start = margins.starts[j]
+            features[:, start] = gaussianised(rows.values[:, j]) * np.sqrt(margins.variances[start])
+        return features
 
     @cached_property
     def covariates(self) -> np.ndarray:
@@ -94,7 +102,8 @@ class Features(NamedTuple):
     """`values`, (units, R), has mean zero in each stratum and variances of about one.
 
     The views of `spaces` are the kernel's principal components, the columns' levels with their
-    correlations removed, and then single columns. `coordinates` are the rows' on those components.
+    correlations removed, the same as they are, and then each feature of a single column.
+    `coordinates` are the rows' on those components.
     """
 
     values: np.ndarray
@@ -108,23 +117,39 @@ def features_of(gram: TiledGram, columns: ColumnFeatures, seed: int) -> Features
     coordinates = leading_coordinates(gram, _MOST_DIRECTIONS, seed)
     in_kernel, of_kernel = whitened(exchangeable(coordinates, design), design.stratum)
     margins = columns.views.margins
-    is_spread = np.isin(
-        np.arange(singles.shape[1]),
-        (margins.starts[:-1] + 1)[(margins.buckets == 0) & (margins.widths > 1)],
-    )
-    levels = singles[:, ~is_spread]
+    firsts = margins.starts[:-1][is_number := (margins.buckets == 0) & (margins.widths > 0)]
+    is_level = ~np.isin(np.arange(singles.shape[1]), (firsts + 1)[margins.widths[is_number] > 1])
+    natural, levels = margins.variances.copy(), singles[:, is_level]
+    natural[firsts] = _importance(columns.rows.values[:, is_number])
+    even, of_even = _leading(levels, design, seed)
+    plain, of_plain = _leading(levels * np.sqrt(natural[is_level], dtype=np.float32), design, seed)
+    parts = [pulled_in(own, _LARGEST_MEAN_SQUARE) for own in (in_kernel, even, plain)]
+    # The first two priors reach far into the faint directions, so the third keeps to the strong.
+    variances = [of_kernel, of_even / (of_even + RIDGE), of_plain**2]
+    if singles.shape[1] <= _MOST_FEATURES_OF_COLUMNS:
+        parts, variances = [*parts, singles], [*variances, *np.ones((singles.shape[1], 1))]
+    spaces = Block.joined([Block.single(0, own, np.asarray) for own in variances])
+    return Features(centred(np.hstack(parts), design.stratum), spaces, coordinates)
+
+
+def _leading(levels: np.ndarray, design: Design, seed: int) -> tuple[np.ndarray, np.ndarray]:
     if levels.shape[1] > _MOST_DIRECTIONS:
         some = np.random.default_rng(seed).permutation(len(levels))[:2048]
         axes = principal_axes(levels[some].T.astype(float))[1]
         levels = levels @ axes[:, :_MOST_DIRECTIONS].astype(np.float32)
-    levels, of_levels = whitened(levels, design.stratum)
-    blocks = [
-        Block.single(0, own, np.asarray) for own in (of_kernel, of_levels / (of_levels + RIDGE))
-    ]
-    parts = [pulled_in(own, _LARGEST_MEAN_SQUARE) for own in (in_kernel, levels)]
-    if singles.shape[1] <= _MOST_FEATURES_OF_COLUMNS:
-        blocks, parts = [*blocks, columns.views.of_columns()], [*parts, singles]
-    return Features(centred(np.hstack(parts), design.stratum), Block.joined(blocks), coordinates)
+    return whitened(levels, design.stratum)
+
+
+def _importance(numbers: np.ndarray) -> np.ndarray:
+    """Numbers count alike, whatever their units. But a long run of columns that vary less and less
+    are principal components, which count by their variance."""
+    if numbers.shape[1] < _FEWEST_COMPONENTS:
+        return np.ones(numbers.shape[1])
+    variances = np.nanvar(numbers / np.nanmax(np.abs(numbers)), axis=0)
+    is_falling = (
+        np.mean((variances[:, None] > variances)[np.triu_indices(len(variances), 1)]) > 0.85
+    )
+    return variances / variances.max() if is_falling else np.ones(len(variances))
 
 
 def whitened(values: np.ndarray, stratum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """A group's statistic: its Bayes factor under a mixture of priors, learnt from other groups.
 
-Three broad families expect a change in any smooth feature, in the whitened columns, or in one
-column. Up to three more expect it along the few directions in which the other groups vary beyond
+Four broad families expect a change in the kernel's features, in the whitened columns, in the plain
+ones, or in one column. Up to four more expect it along the few directions in which the other groups vary beyond
 their noise. The other groups also set the mixture's weights. Neither they nor the directions depend
 on which of the permuted rows are the group's own, so the p-value stays exact.
 """
@@ -14,20 +14,19 @@ from scipy.special import expit
 
 from bayeskme.evidence.mixture import Prior, log_average, mixture_weights, prior_ratios, spikes
 from bayeskme.evidence.views import Block
+from bayeskme.screening.features import BROAD
 
 FOLDS = 5
-SIGNALS_OF_A_COLUMN = (4.0, 8.0, 20.0)
+SIGNALS_OF_A_COLUMN = (6.0, 12.0, 24.0)
 
 _SIGNALS = (2.0, 4.0, 8.0)
 # A learnt variance is an average over changed and unchanged groups, so a changed one has more.
 _MULTIPLES_OF_LEARNT = np.array([1.0, 3.0, 9.0])
 _LARGEST_LEARNT_RATIO = 30.0
 # A faint change stands out sooner among fewer directions, so the leading ones are searched apart.
-_LEADING_DIRECTIONS = 24
+_LEADING_DIRECTIONS, _LEADING_PLAIN = 24, 4
 _FEWEST_DONORS = 6
-# The weight of the kernel's family before the other groups are seen, where each other has one; and
-# how many groups the first weights are worth.
-_WEIGHT_OF_KERNEL = 2.0
+# How many groups the first, equal weights are worth.
 _PRIOR_CHANGED, _PRIOR_UNCHANGED = 2.0, 8.0
 
 
@@ -51,12 +50,11 @@ class Mixture(NamedTuple):
         axes = np.hstack([np.empty((spaces.width, 0)), *(own for own, _ in learnt)])
         ends = spaces.width + np.cumsum([0] + [own.shape[1] for own, _ in learnt])
         along = [np.arange(start, end) for start, end in zip(ends, ends[1:], strict=False)]
-        directions = [*spaces.directions[:2], *along, *spaces.directions[2:]]
-        ratios = [*broad[:2], *(own for _, own in learnt), *broad[2:]]
+        directions = [*spaces.directions[:BROAD], *along, *spaces.directions[BROAD:]]
+        ratios = [*broad[:BROAD], *(own for _, own in learnt), *broad[BROAD:]]
         prior = Prior.with_ratios(directions, ratios, ends[-1]).astype(np.float32)
-        weights = np.array([_WEIGHT_OF_KERNEL] + [1.0] * (1 + len(learnt) + (len(broad) > 2)))
-        weights = np.tile(weights, len(_SIGNALS))
-        return cls(prior, axes.astype(np.float32), 2 + len(learnt), weights / weights.sum())
+        count = (BROAD + len(learnt) + (len(broad) > BROAD)) * len(_SIGNALS)
+        return cls(prior, axes.astype(np.float32), BROAD + len(learnt), np.full(count, 1 / count))
 
     def components(self, z: np.ndarray) -> np.ndarray:
         """From contrasts, (T, R), to log Bayes factors, (signals × families, T)."""
@@ -76,7 +74,7 @@ def learn_mixtures(
 ) -> list[Mixture]:
     """For each fold, a mixture from the other folds' groups, which have these mean features."""
     broad = [
-        prior_ratios(own, _SIGNALS if view < 2 else SIGNALS_OF_A_COLUMN)
+        prior_ratios(own, _SIGNALS if view < BROAD else SIGNALS_OF_A_COLUMN)
         if len(own)
         else np.empty((3, 0))
         for view, own in enumerate(spaces.variances)
@@ -112,9 +110,10 @@ def _learn(
         return Mixture.of(spaces, broad, [])
     # Centred on their own mean, since the control's rows are among those that are permuted.
     z = np.sqrt(sizes)[:, None] * (means - sizes @ means / sizes.sum())
-    searched = spaces.directions[:2]
-    if len(searched[0]) > _LEADING_DIRECTIONS:
-        searched.append(searched[0][:_LEADING_DIRECTIONS])
+    kernel, even, plain = spaces.directions[:BROAD]
+    searched = [kernel, even, plain[:_LEADING_PLAIN]]
+    if len(kernel) > _LEADING_DIRECTIONS:
+        searched.append(kernel[:_LEADING_DIRECTIONS])
     found = [(space, own) for space in searched if (own := _learnt(space, z))[1].size]
     mixture = Mixture.of(spaces, broad, [own for _, own in found])
     # Directions flatter the groups that they came from, so each fold is scored on the others'.

@@ -23,6 +23,7 @@ from bayeskme.screening.prior import FOLDS, chance_of_change, learn_mixtures
 from bayeskme.screening.result import Screen
 
 _SMALLEST_FDR = 0.001
+_FEWEST_TO_SPARE_THE_LARGE = 10
 _MOST_FEATURES_HELD = 600_000_000
 _FEATURES_BESIDE_TRAITS = 200
 
@@ -59,7 +60,7 @@ def screen(
         The columns of `data` that hold the labels, or one label for each row.
     control : label or list of labels, optional
         The rows that each group is compared with. By default that is the rest: all other rows,
-        less those of the groups that a first pass flags.
+        less those of the groups that a first pass flags, and of any that dwarf the others.
     fdr : float
         The share of the flagged groups that may be false discoveries, on average.
     strata : column name, list of names, or array, optional
@@ -177,6 +178,9 @@ def _test(
 
         return sequential.settle(statistics, least, draw, contrasts.log_arrangements, fdr, advance)
 
+    if len(comparisons) >= _FEWEST_TO_SPARE_THE_LARGE:
+        # One very large group would be most of the rest, and if it differed, so would all others.
+        comparisons = comparisons.without_in_reference(np.flatnonzero(comparisons.trust < 1))
     verdicts = settle(comparisons, bar.update)
     if comparisons.has_control:
         return comparisons, verdicts

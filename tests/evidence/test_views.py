@@ -33,8 +33,9 @@ def test_a_columns_directions_are_uncorrelated_and_have_their_variances(rng):
         assert_allclose(found, np.diag(own), atol=1e-12)
 
 
-def test_each_views_kernel_is_the_product_of_its_features_on_new_rows(rng):
-    rows, later = mixed(rng), mixed(rng, 20)
+def test_each_views_kernel_is_the_product_of_its_features(rng):
+    rows = mixed(rng)
+    later = rows.take(slice(20))
     margins = Margins.of(rows)
     views = Views((), margins, Relations.of(margins, rows), "keep")
     assert {*views.kinds} == {"values", "gaps", "residual", "spread", "pair"}

@@ -97,7 +97,7 @@ def test_with_linear_kernels_and_nothing_to_adjust_for_it_is_the_correlation_tes
 
 def test_a_date_is_read_for_its_weekday_and_its_season(rng):
     dates = pd.Series(pd.date_range("2024-01-01", periods=400))
-    common = 2 * (dates.dt.weekday >= 5) + np.cos(dates.dt.dayofyear / 58)
+    common = 2 * (dates.dt.day_of_week >= 5) + np.cos(dates.dt.day_of_year / 58)
     pairs = rng.normal(size=(20, 2, 400)) + common.to_numpy()
     assert np.mean([bk.hsic_test(x, y, given=dates, **FEW).pvalue for x, y in pairs]) > 0.35
     x, y = pairs[0]

@@ -90,7 +90,7 @@ def test_days_that_persist_are_no_drift(rng):
 
 def test_a_season_is_expected_and_summer_in_winter_is_not(rng):
     weeks = pd.date_range("2019-01-07", periods=260, freq="7D")
-    wave = np.cos(2 * np.pi * weeks.dayofyear / 365)
+    wave = np.cos(2 * np.pi * weeks.day_of_year / 365)
     batches = periods(rng, wave, weeks)
     monitor = bk.Monitor(pd.concat(batches[:156]), by="when", false_alarm_every=100)
     assert alarms_in(monitor, batches[156:]) <= 3 and "season of 365" in repr(monitor)

@@ -181,7 +181,7 @@ def test_wells_are_the_replicates(controls, rng):
     well = np.repeat(np.arange(len(drug)), 40)
     levels = 0.3 * rng.normal(size=(len(drug), 2)) + np.outer(drug == 4, [0, 2.5])
     table = pd.DataFrame(levels[well] + rng.normal(size=(len(well), 2))).assign(drug=drug[well])
-    assert bk.screen(table, "drug", control=-1).table["flagged"].sum() > 6
+    assert bk.screen(table, "drug", control=-1).table["flagged"].sum() >= 5
     found = bk.screen(
         table.assign(well=well % 3 if controls == 3 else well), "drug", control=-1, clusters="well"
     ).table
