@@ -81,7 +81,7 @@ def alarms_in_order(name, repeats, seed):
     return alarms
 
 
-def ordered(repeats=20, seed=0):
+def ordered(repeats=40, seed=0):
     """Streams in their own order: many levels, autocorrelation and seasons."""
     found = []
     for name, (_, asked) in streams.ORDERED.items():

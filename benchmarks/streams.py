@@ -181,7 +181,7 @@ def chicago_weeks(rng, updates):
 ORDERED = {
     **{
         f"{n:,} shops": (lambda rng, updates, n=n: shops(rng, n, updates), 100)
-        for n in (10, 100, 1000)
+        for n in (10, 30, 100, 1000)
     },
     "days with AR(0.7) levels": (wandering_days, 100),
     "rows with AR(0.7), without by": (wandering_rows, 100),

@@ -22,7 +22,7 @@ GRID = np.arange(-_LARGEST_SCORE, _LARGEST_SCORE + _STEP / 2, _STEP)
 GAP = -1  # A gap's cell is the last row of any table.
 BANDWIDTH = 1.5**0.5  # in normal scores
 
-_MOST_LEVELS = 32
+_MOST_LEVELS, _LEAST_AMONG_SPARE = 32, 4
 _ROWS_PER_BUCKET = 8
 _LEAST_VARIANCE = 1 / 300  # of a column's first direction
 _WORDS = {"date": ("later", "earlier"), "duration": ("longer", "shorter")}
@@ -110,8 +110,8 @@ class Margins(Record):
     ) -> "Margins":
         """With at `most` so many directions of a number, and of a category.
 
-        Pass `spare` rows if new rows will be compared with the others. The common categories are
-        then those of the spare ones, since whatever is picked for being common is rarer next time.
+        Pass `spare` rows if new rows will be compared with the others. Of many categories, the
+        common ones are then theirs, since whatever is picked for being common is rarer next time.
         One more row is spread over the cells, so that a cell never seen still has features.
         """
         knots = np.full((len(rows.columns), len(GRID) - 1), np.inf)
@@ -121,7 +121,9 @@ class Margins(Record):
             if column.is_numeric:
                 own = _score_knots(present)
             else:
-                own = _common_codes(present if spare is None else spare.values[:, j])
+                own = _common_codes(present, 2)
+                if spare is not None and len(np.unique(present)) > _MOST_LEVELS:
+                    own = _common_codes(spare.values[:, j], _LEAST_AMONG_SPARE)
                 rare = present[~np.isin(present, own)]
                 wanted = min(len(rare) // _ROWS_PER_BUCKET, len(np.unique(rare)))
                 buckets[j] = np.clip(wanted, 1, len(GRID) - _MOST_LEVELS)
@@ -222,7 +224,11 @@ def _of_numbers(standard: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray
     spread += standard[:, 1:2].sum(axis=1)
     shape += np.abs(standard[:, 2:]).max(axis=1, initial=0)
     # A large shift also puts values far from the centre, and there are many ways to change shape.
-    strengths = [np.maximum(np.abs(level), level**2), 0.9 * np.abs(spread), shape / 2]
+    strengths = [
+        np.where(np.abs(level) > 1, np.inf, np.abs(level)),
+        0.9 * np.abs(spread),
+        shape / 2,
+    ]
     choice, (rise, fall) = np.argmax(strengths, axis=0), _WORDS.get(kind, ("higher", "lower"))
     words: Sequence[np.ndarray | str] = (
         np.where(level > 0, rise, fall),
@@ -249,10 +255,10 @@ def _score_knots(values: np.ndarray) -> np.ndarray:
     return np.where(is_after, after, distinct[own] - rounding)
 
 
-def _common_codes(codes: np.ndarray) -> np.ndarray:
+def _common_codes(codes: np.ndarray, least: int) -> np.ndarray:
     distinct, counts = np.unique(codes[codes != GAP_CODE], return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-    return np.sort(distinct[commonest[counts[commonest] > 1]])
+    return np.sort(distinct[commonest[counts[commonest] >= least]])
 
 
 def _category_cells(knots: np.ndarray, buckets: int) -> np.ndarray:

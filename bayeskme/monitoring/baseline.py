@@ -8,13 +8,14 @@ import numpy as np
 import scipy
 
 from bayeskme.data.record import Record
-from bayeskme.evidence.design import Design
+from bayeskme.evidence.design import Design, centred
 
 # A batch's deviation is taken as Student's with these degrees of freedom, since real days
 # have far heavier tails than a normal.
 _BATCH_DOF = 5
 _CORRELATIONS = np.tanh(np.linspace(0, 3, 61))
 _CLEAR_PERSISTENCE = 3.0  # standard errors
+_CHANCE_OF_FALSE_PERSISTENCE = 0.01
 
 
 def variance_factor(correlation: np.ndarray, steps: Any) -> np.ndarray:
@@ -78,27 +79,31 @@ class Baseline(Record):
         ratio of Lo and MacKinlay (1988). One lag alone would miss a faint, slow wander. Once any
         feature persists, the others' short sums are taken as they are.
         """
-        count, (correlation, of_short) = len(series), np.zeros((2, series.shape[1]))
-        totals = np.cumsum(np.vstack([0 * series[:1], series - series.mean(axis=0)]), axis=0)
-        variance = series.var(axis=0, ddof=1)
+        (count, width), residuals = series.shape, centred(series, np.zeros(len(series), dtype=int))
+        residuals /= np.where(residuals.any(axis=0), residuals.std(axis=0, ddof=1), 1)
+        totals = np.cumsum(np.vstack([np.zeros(width), residuals]), axis=0)
         # Two rare values that happen to be neighbours are one event, and no sign of persistence.
-        squares = np.diff(totals, axis=0) ** 2 / np.where(variance > 0, variance, 1)
-        together = scipy.signal.fftconvolve(squares, squares[::-1], axes=0)[count:] / count
+        together = (
+            scipy.signal.fftconvolve(residuals**2, residuals[::-1] ** 2, axes=0)[count:] / count
+        )
+        correlation, strongest = np.zeros(width), 0.0
         for length in 2 ** np.arange(1, int(np.log2(count / 4))):
             sums = np.mean((totals[length:] - totals[:-length]) ** 2, axis=0)
-            ratio = sums / (length * (1 - length / count) * np.where(variance > 0, variance, 1))
-            lags = (2 - 2 * np.arange(1, length) / length) ** 2
+            ratio, lags = (
+                sums / (length * (1 - length / count)),
+                (2 - 2 * np.arange(1, length) / length) ** 2,
+            )
             error = np.sqrt(np.maximum(lags @ together[: length - 1], lags.sum()) / count)
             # The cube root of a variance is nearly normal.
-            is_clear = np.cbrt(ratio) > 1 + _CLEAR_PERSISTENCE * error / 3
+            z = 3 * (np.cbrt(ratio) - 1) / error
             own = np.interp(ratio, variance_factor(_CORRELATIONS, length), _CORRELATIONS)
-            correlation = np.maximum(correlation, own * is_clear)
-            of_short = np.maximum(of_short, own * (length <= 4))
-        if correlation.any():
-            # An estimate of a correlation is too low by about this much (Kendall 1954).
-            correlation = np.maximum(correlation, of_short)
-            correlation += (correlation > 0) * (1 + 3 * correlation) / count
-            correlation = np.minimum(correlation, _CORRELATIONS[-1])
+            correlation = np.maximum(correlation, own * ((z > _CLEAR_PERSISTENCE) | (length <= 4)))
+            strongest = z.max(initial=strongest)
+        if width * scipy.special.ndtr(-strongest) > _CHANCE_OF_FALSE_PERSISTENCE or not width:
+            return self
+        # An estimate of a correlation is too low by about this much (Kendall 1954).
+        correlation += (correlation > 0) * (1 + 3 * correlation) / count
+        correlation = np.minimum(correlation, _CORRELATIONS[-1])
         centre_variance = np.minimum(
             self.centre_variance * variance_factor(correlation, count), 1 + self.between
         )

@@ -85,7 +85,7 @@ class Detector(Record):
             )
             detector = replace(detector, redundancy=detector.redundancy_among(units))
             sizes, thresholds = simulate_thresholds(
-                _with_full_variance(units, margins),
+                units,
                 baseline,
                 detector.evidence,
                 false_alarm_every,
@@ -227,11 +227,3 @@ def _ordinary(
         if baseline.is_persistent:
             units = baseline.standardised(series)
     return baseline, units, expectation
-
-
-def _with_full_variance(units: np.ndarray, margins: Margins) -> np.ndarray:
-    """A rare category is commoner in a stream than in the rows that showed it to be rare."""
-    is_category = np.repeat(margins.buckets > 0, np.diff(margins.starts))
-    places, units = np.flatnonzero(is_category), units.copy()
-    units[:, places] /= np.clip(units[:, places].std(axis=0), 0.5, 1)
-    return units

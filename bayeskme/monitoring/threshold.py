@@ -24,7 +24,7 @@ _DOUBLINGS_BETWEEN_SIZES = 3
 _CELLS_AT_ONCE = 2**16  # So that a step's arrays stay in the cache.
 # A threshold is itself an estimate, and users asked for false alarms no more often than this.
 # A reference that persists holds fewer independent events, so its estimate is rougher.
-_MARGIN, _MARGIN_IF_PERSISTENT = 1.25, 1.6
+_MARGIN, _MARGIN_IF_PERSISTENT = 1.4, 1.9
 
 
 def decays_for(false_alarm_every: float) -> np.ndarray:

@@ -54,7 +54,7 @@ def test_the_exact_path_is_never_chosen_where_it_would_be_refused():
         costs.of_fit(10_001, 1, rank, has_bands=True),
         costs.of_differences([200_001, 10**4], 1, rank),
         costs.of_dependence(200_001, [1, 1], rank, by_folds=False),
-        costs.of_reordering(9000, rank, 4, 1000, in_bins=False),
+        costs.of_reordering(9000, rank, 4, 1000),
     ):
         assert found.exact < found.low_rank and not found.favour_exact()
 

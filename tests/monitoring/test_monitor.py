@@ -203,7 +203,7 @@ def test_by_tolerates_ordinary_days_and_still_finds_a_shock(rng):
     later = [day(number, rng.normal(0, 0.4)) for number in range(1, 21)]
     naive = bk.Monitor(reference[["x"]].sample(frac=1, random_state=0), false_alarm_every=50)
     aware = bk.Monitor(reference, by="day", false_alarm_every=50)
-    assert sum(naive.update(rows[["x"]]).alarm for rows in later) >= 6
+    assert sum(naive.update(rows[["x"]]).alarm for rows in later) >= 4
     assert sum(aware.update(rows).alarm for rows in later) <= 1
     shocked = fed(aware, [*later[:3], day(25, 2.5)])
     assert shocked.alarm and shocked.change_began == pd.Timestamp(2020, 1, 25)
@@ -280,3 +280,10 @@ def test_the_page_draws_the_evidence_and_names_the_columns_as_typed(monitor, rng
     assert_allclose(timeline.lines[0].get_ydata(), drifted.history["evidence"])
     first = columns.get_yticklabels()[0]
     assert first.get_text() == "price $a$" and not first.get_parse_math()
+
+
+def test_constant_and_rare_columns_of_independent_rows_show_no_persistence(rng):
+    rows = np.column_stack(
+        [rng.normal(size=(500, 3)), rng.random((500, 20)) < 0.006, np.full(500, 0.1)]
+    )
+    assert "autocorrelation" not in repr(bk.Monitor(rows, false_alarm_every=10))
