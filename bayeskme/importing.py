@@ -1,7 +1,6 @@
 """Loading our dependencies without the side effects that their imports have."""
 
 import contextlib
-import gc
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,20 +12,13 @@ import numpy as np
 @contextlib.contextmanager
 def importing_dependencies() -> Iterator[None]:
     """Undo the warning filters that they install, and keep JAX from NumPy's global generator."""
-    # Importing makes many objects and no garbage. Collecting meanwhile takes a sixth of its time.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        with warnings.catch_warnings(), _own_random_numbers():
-            import numpyro
+    with warnings.catch_warnings(), _own_random_numbers():
+        import numpyro
 
-            # ArviZ 1.x leaves a lazy stand-in for NumPyro. Unless an attribute wakes it first,
-            # importing a subpackage runs that subpackage twice and loses its attributes.
-            numpyro.sample  # noqa: B018
-            yield
-    finally:
-        if was_collecting:
-            gc.enable()
+        # ArviZ 1.x leaves a lazy stand-in for NumPyro. Unless an attribute wakes it first,
+        # importing a subpackage runs that subpackage twice and loses its attributes.
+        numpyro.sample  # noqa: B018
+        yield
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -120,6 +121,8 @@ BY_VERSION = {1: FIRST_CASES, 2: CASES, 3: CASES}
 INTERVALS = dict.fromkeys(
     ["posterior", "gaps", "process", "sketched", "member", "witness"], slice(24, 73)
 )
+# And these are worked out anew: a screen's sizes by column, and a monitor's next evidence.
+ANEW = {"screen": slice(6, None), "monitor": slice(2, 3)}
 
 
 def path_of(version, name, suffix=".bkme"):
@@ -140,7 +143,23 @@ def test_a_stored_file_gives_the_answer_that_it_gave(version, name):
     if version < 3 and (moved := INTERVALS.get(name)):
         assert np.median(abs(found - expected)[moved]) < 0.25 * np.max(expected[moved])
         found[moved] = expected[moved]
+    if version < 3 and (moved := ANEW.get(name)):
+        assert_allclose(found[moved], expected[moved], rtol=0.05)
+        found[moved] = expected[moved]
     assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["by_rows", "by_days"])
+def test_a_monitor_of_format_2_keeps_its_alarm_and_carries_on(name, tmp_path):
+    recorded = json.loads(path_of(2, f"alarm_{name}", ".json").read_text(encoding="utf-8"))
+    bk.load(path_of(2, f"alarm_{name}")).save(tmp_path / "again.bkme")
+    monitor = bk.load(tmp_path / "again.bkme")
+    assert monitor.alarm and monitor.change_began == recorded["change_began"]
+    assert monitor.history.to_dict("list") == recorded["history"]
+    assert monitor.by_column()["change"].head(1).to_dict() == recorded["change"]
+    assert monitor.top_rows(1).index.tolist() == recorded["top_rows"]
+    later = monitor.reset().update(pd.DataFrame(recorded["batch"]))
+    assert later.history["evidence"].iloc[-1] == pytest.approx(recorded["evidence"], abs=0.05)
 
 
 def test_every_result_type_has_a_file_in_the_current_format():

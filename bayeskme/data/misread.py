@@ -202,6 +202,6 @@ def refuse_running_numbers(sample: Sample, argument: str, harm: str, option: str
         if runs_on:
             remedy = f", or pass it as {option}= if it tells the time" * bool(option)
             raise InputError(
-                f"{argument}: column {column.name!r} only runs on from row to row, as a row number, "
-                f"an identifier or a time stamp does, so {harm}. Drop it{remedy}."
+                f"{argument}: column {column.name!r} only runs on from row to row, as a row "
+                f"number, an identifier or a time stamp does, so {harm}. Drop it{remedy}."
             )

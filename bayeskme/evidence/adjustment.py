@@ -213,10 +213,11 @@ class Adjustment:
             )
             for j, _ in np.argwhere(could_be)[:1]:
                 raise InputError(
-                    f"given: the adjustment failed. Rows that are alike in given are still alike in "
-                    f"column {x.rows.names[j]!r} and in what it is tested against, which would pass "
-                    "for a dependence. For a time series pass block_length=, and for rows that "
-                    "belong together clusters=. Or add to given what both follow, such as holidays."
+                    "given: the adjustment failed. Rows that are alike in given are still alike "
+                    f"in column {x.rows.names[j]!r} and in what it is tested against, which would "
+                    "pass for a dependence. For a time series pass block_length=, and for rows "
+                    "that belong together clusters=. Or add to given what both follow, such as "
+                    "holidays."
                 )
 
     def _neighbours(self, generator: np.random.Generator) -> Iterator[np.ndarray]:

@@ -1,7 +1,7 @@
 """Each column on its own, as one of a few cells: a normal score, a category, or a gap.
 
-A number's normal score is Φ⁻¹(rank/(n + 1)) (van der Waerden 1952), rounded to a grid. Scores ignore
-units, long tails and wild cells. On a grid, one small table holds every column's features.
+A number's normal score is Φ⁻¹(rank/(n + 1)) (van der Waerden 1952), rounded to a grid. Scores
+ignore units, long tails and wild cells. On a grid, one small table holds every column's features.
 """
 
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ def gaussian_table() -> np.ndarray:
 
 @cache
 def _score_table() -> np.ndarray:
-    """Two unbounded terms make the first direction a level and the second a spread, even far out."""
+    """Two unbounded terms make the first two directions a level and a spread, even far out."""
     return np.column_stack([0.45 * GRID, 0.7 * np.hypot(1, GRID), gaussian_table()])
 
 

@@ -22,8 +22,8 @@ def chunks_of(arrangements: int, units: int) -> list[slice]:
 def _combined(
     within: np.ndarray, own: np.ndarray, squares: np.ndarray, total: np.ndarray
 ) -> np.ndarray:
-    """From each sample's sum over its pairs, its mass and its units' squared masses, (samples, ...),
-    and the `total` over all pairs of units."""
+    """From each sample's sum over its pairs, its mass and its units' squared masses,
+    (samples, ...), and the `total` over all pairs of units."""
     pairs, across = own**2 - squares, own * (own.sum(axis=0) - own)
     # A sample that is left with one unit has no pairs of its own.
     factors = 1 + across / np.where(pairs > 1e-12 * own**2, pairs, np.inf)

@@ -54,7 +54,8 @@ def mmd_test(
     By default the statistic is log Σ wₖ BFₖ: the Bayes factor of the Gaussian-measure prior,
     averaged over kernels on all columns at several bandwidths, on each column, on each column
     given the others, and on pairs of columns. The p-value is from permutations, so its level is
-    exact. The options that describe the rows combine freely. If the rows have no more splits than `permutations` + 1, all of them are used.
+    exact. If the rows have no more splits than `permutations` + 1, all of them are used. The
+    options that describe the rows combine freely.
 
     Parameters
     ----------

@@ -179,7 +179,7 @@ def _test(
 
 
 def _redealing(tested: Sequence[Tested], adjustment: Adjustment, null: Null) -> differences.Scorer:
-    """Weighted samples, once weighted for their overlap too, are dealt out as if nothing were given.
+    """Weighted samples are weighted for their overlap too, and then dealt out again.
 
     Random signs would not do: a weight that goes with the values makes the terms skewed.
     """
@@ -244,7 +244,7 @@ def _side(
 def _functions_of_given(
     adjustment: Adjustment, left: list[Remainders]
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """A few variances and functions: of the given columns, and of what they predict of each side."""
+    """A few variances and functions, of the given columns and of what they predict."""
     if not adjustment.values.size:
         return None
     rows, parts = len(adjustment.vectors), [np.clip(adjustment.coordinates, -2, 2) / 2]

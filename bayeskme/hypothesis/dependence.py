@@ -90,7 +90,7 @@ def on_rows(block: Block, rows: Sample) -> Block:
 
 
 def weighing_clusters(design: Design, x: Block, y: Block) -> Design:
-    """The design, in which a row of a large cluster counts for less if its cluster's rows are alike.
+    """The design, in which a large cluster's rows count for less if they are alike.
 
     A cluster's products have about the product of both sides' intraclass correlations, ρ, and so n
     of them are worth n/(1 + (n − 1)ρ) independent ones. The user's weights say what a row stands

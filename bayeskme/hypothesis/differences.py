@@ -110,7 +110,7 @@ def _gram_of_units(kernel: Kernel, rows: Sample, placement: Placement) -> np.nda
 
 
 class _Scores(NamedTuple):
-    """Each view's log Bayes factors, (views, T), its unbiased MMD², and what a low rank `missed`."""
+    """Each view's log Bayes factors, (views, T), its unbiased MMD², and what a rank `missed`."""
 
     scores: np.ndarray
     unbiased: np.ndarray

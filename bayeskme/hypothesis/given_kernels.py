@@ -149,13 +149,11 @@ def relate_pairs(
                 _feature_maps(*own, rank, null.seed) for own in ((kernels_x, x), (kernels_y, y))
             )
             limits.check_features(len(x), rank)
-            crossing, each = crossing_of(design, null), []
+            crossing, each, pooled = crossing_of(design, null), [], np.zeros(len(x), dtype=int)
             for a in maps_x:
-                features = centred(a.features(x), design.row_stratum)
+                features = centred(a.features(x), pooled)
                 for b in maps_y:
-                    each.append(
-                        _hsic(features, centred(b.features(y), design.row_stratum), crossing)
-                    )
+                    each.append(_hsic(features, centred(b.features(y), pooled), crossing))
                     advance(1 / (len(maps_x) * len(maps_y)))
             values, exact, words = np.array(each), crossing.exact, crossing.words
             missed = np.array([max(a.missed, b.missed) for a in maps_x for b in maps_y])
@@ -171,8 +169,9 @@ def _hsic(x: np.ndarray, y: np.ndarray, crossing: Crossing) -> np.ndarray:
     for part in chunks(x.shape[1], 64 * y.shape[1], least=1):
         own = x[:, part]
         sums = crossing(own.__getitem__, y.__getitem__).sums
+        between_strata = (own.T @ y).ravel() - sums(slice(1))
         for some in chunks(len(squares), 8 * own.shape[1] * y.shape[1], least=1):
-            found = sums(some)
+            found = sums(some) + between_strata
             squares[some] += np.einsum("ij,ij->i", found, found)
     moved = crossing(f.__getitem__, g.__getitem__).sums(slice(None))[:, 0]
     diagonal, grand = moved - moved[0] + np.vdot(f, g), f.sum() * g.sum() / ((n - 1) * (n - 2))

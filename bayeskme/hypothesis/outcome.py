@@ -311,8 +311,8 @@ class ConditionalTest(Outcome):
             own = slice(self.width) if is_first else slice(self.width, None)
         if self.column_scores is None or not self.columns[own]:
             raise InputError(
-                "This test looked at no such column on its own, since its kernels were given. Leave "
-                "the kernels out to see which columns matter."
+                "This test looked at no such column on its own, since its kernels were given. "
+                "Leave the kernels out to see which columns matter."
             )
         changes = self.changes and Changes(*(each[own] for each in self.changes))
         scores = ColumnScores(*(each[own] for each in self.column_scores))

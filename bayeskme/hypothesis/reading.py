@@ -291,8 +291,8 @@ def _split(data: Any, given: Any, argument: str) -> tuple[Any, Any]:
 def _check_enough_to_adjust(sizes: np.ndarray) -> None:
     if sizes.sum() < _FEWEST_GIVEN:
         raise InputError(
-            f"given: there are {sizes.sum()} row(s), but it takes at least {_FEWEST_GIVEN} to adjust "
-            "for anything. Pass more rows, or categories as strata=, which is exact."
+            f"given: there are {sizes.sum()} row(s), but it takes at least {_FEWEST_GIVEN} to "
+            "adjust for anything. Pass more rows, or categories as strata=, which is exact."
         )
     if sizes.min() < _FEWEST_IN_A_SAMPLE_GIVEN:
         raise InputError(

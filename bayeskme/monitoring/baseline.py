@@ -71,6 +71,13 @@ class Baseline(Record):
         spread = _BATCH_DOF * self.variance(size)
         return np.sign(deviation) * np.sqrt(spread * np.log1p(deviation**2 / spread))
 
+    def as_seen(self, lightened: np.ndarray, size: int) -> np.ndarray:
+        """The inverse of `lightened`."""
+        if not self.batches:
+            return lightened
+        spread = _BATCH_DOF * self.variance(size)
+        return np.sign(lightened) * np.sqrt(spread * np.expm1(lightened**2 / spread))
+
     def persisting(self, series: np.ndarray) -> "Baseline":
         """With the correlation that a `series` of the reference's batches or rows shows.
 

@@ -55,7 +55,10 @@ def likeliest_change(detector: Detector, updates: Sequence[Update]) -> Change:
     best, lengths = int(np.argmax(detector.averaged(terms))), np.arange(1, len(updates) + 1)
     # Each tenfold of lengths is as likely as any other.
     by_view = log_average(log_average(terms).T, 1 / lengths / np.sum(1 / lengths))
-    return Change(best + 1, stacked.total[best] / stacked.weight[best], terms[..., best], by_view)
+    changed = updates[-best - 1 :]
+    seen = [detector.baseline.as_seen(each.deviation, each.rows) for each in changed]
+    mean = np.average(seen, axis=0, weights=[each.rows for each in changed])
+    return Change(best + 1, mean, terms[..., best], by_view)
 
 
 def by_column(detector: Detector, change: Change, recent: RecentRows) -> pd.DataFrame:

@@ -157,8 +157,8 @@ def _batches(labels: list[Any], group: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Each row's batch and time. Batches came in the order of the rows, unless those are mixed."""
     if len(labels) < _FEWEST_BATCHES:
         raise InputError(
-            f"by puts the reference into {len(labels)} batch(es), but it takes {_FEWEST_BATCHES} to "
-            "learn how batches vary. Use shorter periods, a longer reference, or leave by out."
+            f"by puts the reference into {len(labels)} batch(es), but it takes {_FEWEST_BATCHES} "
+            "to learn how batches vary. Use shorter periods, a longer reference, or leave by out."
         )
     kinds, times = zip(*map(_time_of, labels), strict=True)
     kind, place = kinds[0] if len(set(kinds)) == 1 else "count", np.arange(len(labels))

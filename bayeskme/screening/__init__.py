@@ -1,1 +1,1 @@
-"""Screens: one contrast for each group, a prior learnt from the others, and a false discovery rate."""
+"""Screens: a contrast for each group, a prior from the others, and a false discovery rate."""

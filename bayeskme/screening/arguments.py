@@ -123,6 +123,6 @@ def _check_comparable(comparisons: Comparisons, labels: list[Any]) -> None:
         )
     if unused := int(comparisons.by_group(comparisons.sizes * (comparisons.others == 0)).sum()):
         warn(
-            f"strata put {unused} row(s) or cluster(s) in a stratum without rows of {reference}, so they are "
-            "compared with nothing. Merge those strata with others to use them."
+            f"strata put {unused} row(s) or cluster(s) in a stratum without rows of {reference}, "
+            "so they are compared with nothing. Merge those strata with others to use them."
         )

@@ -87,7 +87,7 @@ def exchangeable(values: np.ndarray, design: Design) -> np.ndarray:
 
 
 def unit_means(values: np.ndarray, design: Design, cell: np.ndarray) -> np.ndarray:
-    """The units' values, whose plain mean in a `cell` is the weighted one, with that one's noise."""
+    """The units' values, whose plain mean in a `cell` has the weighted one's value and noise."""
     if not design.moves_rows:
         means = design.unit_moments(lambda rows: values[rows].astype(float), values.shape[1]).means
         values = means.astype(np.float32)

@@ -1,9 +1,9 @@
 """A group's statistic: its Bayes factor under a mixture of priors, learnt from other groups.
 
 Four broad families expect a change in the kernel's features, in the whitened columns, in the plain
-ones, or in one column. Up to four more expect it along the few directions in which the other groups vary beyond
-their noise. The other groups also set the mixture's weights. Neither they nor the directions depend
-on which of the permuted rows are the group's own, so the p-value stays exact.
+ones, or in one column. Up to four more expect it along the few directions in which the other groups
+vary beyond their noise. The other groups also set the mixture's weights. Neither they nor the
+directions depend on which of the permuted rows are the group's own, so the p-value stays exact.
 """
 
 import math

@@ -183,7 +183,7 @@ class Screen(Result):
         return contrasts_of(self.comparisons, values, self.design, covariates, self.fdr, self.seed)
 
     def _scores(self, z: np.ndarray) -> np.ndarray:
-        """The log Bayes factors of the columns' views, (views, T), from contrasts, (T, features)."""
+        """The columns' views' log Bayes factors, (views, T), from contrasts, (T, features)."""
         block = self._columns.views.whole
         prior = Prior.of(block.directions, block.variances, block.width, SIGNALS_OF_A_COLUMN)
         return prior.log_factors(z.T**2)

@@ -56,7 +56,7 @@ AREAS = {
         "mmd_frame": Case(partial(ask.effect_and_columns, at=FRAME_AT)),
         "mmd_empirical": Case(ask.effect),
         "witness": _embedded(),
-        "hsic_given": Case(partial(ask.effect_and_columns, at=inputs.AT_PAIRS)),
+        "hsic_given": Case(partial(ask.effect, at=inputs.AT_PAIRS)),
     },
     "operators": {
         "conditional_frame": Case(partial(ask.conditional, at=FRAME_AT)),

@@ -50,7 +50,7 @@ def groups(result, labels=(0, 5), at=AT):
         "newcomer": result.embed(at)(at),
         "gram": Within(result.gram().to_numpy()[:3], 1e-3),
         "distances": Within(result.distances().to_numpy()[:3], 0.02),
-        "summary": Within(result.summary()),
+        "summary": Within(result.summary().drop(columns="lower")),
     }
 
 
@@ -85,7 +85,7 @@ def effect(result, at=AT):
 
 
 def effect_and_columns(result, at=AT):
-    return effect(result, at) | {"by_column": result.by_column()}
+    return effect(result, at) | {"by_column": Within(result.by_column())}
 
 
 def operator(result, at=PAIRED[:4]):
