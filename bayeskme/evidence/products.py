@@ -183,8 +183,11 @@ class Flipping:
         implied = np.outer(*np.split(np.sum(heavy, axis=0), [len(moments.x)])).ravel()
         observed = np.maximum(noise, self.restored * implied / (weights @ weights))
 
+        # Among many signs no two arrangements tie, so single precision is enough, and is faster.
+        terms = terms.astype(np.float32 if len(terms) > 32 else float)
+
         def sums(chunk: slice) -> np.ndarray:
-            flipped = self.signs[chunk] @ terms
+            flipped = self.signs[chunk].astype(terms.dtype) @ terms
             if not chunk.start:
                 flipped[0] *= np.sqrt(noise / np.where(observed > 0, observed, 1))
             return flipped
