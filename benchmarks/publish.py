@@ -52,7 +52,7 @@ WORDS = {
     "says_a": "a is called closer",
     "says_b": "b is called closer",
 }
-RIVAL_TESTS = ["version 0.1", "MMD-FUSE", "MMDAgg", "KS on each column", "random forest"]
+RIVAL_TESTS = ["version 0.2", "MMD-FUSE", "MMDAgg", "KS on each column", "random forest"]
 
 
 def read(name):
@@ -64,9 +64,23 @@ def over_cells(name):
     return summary[list(RISK_COLUMNS)].rename(columns=RISK_COLUMNS).reset_index()
 
 
+def beside_rivals(part):
+    tables = (read(f"power_{part}{whose}").set_index("problem") for whose in ("", "_rivals"))
+    return pd.concat(tables, axis=1).drop(columns="repeats")
+
+
+def designs():
+    """Each test's level, with version 0.2's in brackets."""
+    new, old = (read(f"designs_{part}") for part in ("level", "level_of_release"))
+    before = old["rejected"].map("{:.2f}".format).replace("nan", "refused")
+    new["cell"] = new["rejected"].map("{:.3f}".format) + " (" + before + ")"
+    table = new.pivot_table("cell", "design", "test", "first", sort=False)
+    return table.fillna("").reset_index()
+
+
 def powers():
     """Of each test on each problem, without the row for no difference."""
-    table = read("power_two_samples").set_index("problem").drop(columns="repeats")
+    table = beside_rivals("two_samples")
     return table[~table.index.str.startswith("no difference")]
 
 
@@ -105,7 +119,7 @@ def headline():
         (
             "[Screen](docs/results/screen.md): changed groups found, at an FDR of 0.1",
             f"{found['found']:.2f}",
-            f"{found[['mmd loop', 'energy loop']].max():.2f} (a loop of permutation tests)",
+            f"{found[['MMD loop', 'energy loop']].max():.2f} (a loop of permutation tests)",
         ),
     ]
     return pd.DataFrame(rows, columns=["measure", "bayeskme", "rival"])
@@ -136,7 +150,8 @@ def regularisers():
 
 
 def conditional_power():
-    table = read("conditional_power").drop(columns=["problem", "repeats"])
+    table = read("conditional_power").merge(read("conditional_rival"))
+    table = table.drop(columns=["problem", "repeats"])
     return table.groupby("columns_given").mean().reset_index()
 
 
@@ -204,9 +219,11 @@ TABLES = {
     "power_ablation": lambda: (
         powers().drop(columns=RIVAL_TESTS).mean().rename_axis("test").reset_index(name="mean power")
     ),
-    "power_published": lambda: with_mean(read("power_published").set_index("problem")),
-    "power_independence": lambda: with_mean(read("power_independence").set_index("problem")),
+    "power_published": lambda: with_mean(beside_rivals("published")),
+    "power_independence": lambda: with_mean(beside_rivals("independence")),
     "conditional_power": conditional_power,
+    "designs_level": designs,
+    "designs_power": lambda: with_mean(read("designs_power").set_index("problem")),
     "speed": speed,
     "speed_sums": lambda: ratios_of_time("sums", "wide", "start", "gradient"),
     "speed_small": lambda: ratios_of_time("small"),

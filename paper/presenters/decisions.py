@@ -3,16 +3,22 @@
 import looks
 import numpy as np
 
-COMMANDS = ["power.py two_samples", "differences.py level", "power.py published"]
-COMMANDS += ["power.py independence"]
+PARTS = ["two_samples", "published", "independence"]
+COMMANDS = [f"power.py {part}{whose}" for part in PARTS for whose in ("", "_rivals")]
+COMMANDS += ["differences.py level"]
 QUICK = ["differences.py level --repeats 2"]
-RIVALS = ["version 0.1", "MMD-FUSE", "MMDAgg", "KS on each column", "random forest"]
-NAMES = {"default": "Bayes factor", "version 0.1": "seven bandwidths"}
+RIVALS = ["MMD-FUSE", "MMDAgg", "KS on each column", "random forest"]
+NAMES = {"default": "Bayes factor"}
+
+
+def beside_rivals(read, part):
+    ours = read(f"power_{part}").drop(columns="version 0.2")
+    return ours.merge(read(f"power_{part}_rivals").drop(columns="repeats"))
 
 
 def read_powers(read):
     """Of each test on each problem, without the row for no difference."""
-    table = read("power_two_samples").set_index("problem")
+    table = beside_rivals(read, "two_samples").set_index("problem")
     return table[~table.index.str.startswith("no difference")]
 
 
@@ -34,10 +40,12 @@ def present(read, page):
     page.fact("level-repeats", levels["repeats"].iloc[0], ",")
     page.fact("level-least", levels[["mmd_test", "hsic_test"]].min(axis=None), ".3f")
     page.fact("level-most", levels[["mmd_test", "hsic_test"]].max(axis=None), ".3f")
-    published = read("power_published").rename(columns=lambda c: c.removesuffix(", published"))
+    published = beside_rivals(read, "published").rename(
+        columns=lambda c: c.removesuffix(", published")
+    )
     for test in ("default", "MMD-FUSE", "MMDAgg"):
         page.fact(f"published-{test}", ", ".join(published[test].map("{:.2f}".format)))
-    for test, power in read("power_independence").mean(numeric_only=True).items():
+    for test, power in beside_rivals(read, "independence").mean(numeric_only=True).items():
         page.fact(f"independence-{test}", power)
 
 
@@ -45,9 +53,9 @@ def draw_powers(ax, powers):
     places = np.arange(len(powers))
     for place in places[::2]:
         ax.axhspan(place - 0.5, place + 0.5, color="0.95", linewidth=0)
-    for number, (test, marker) in enumerate(zip(["default", *RIVALS], "osD^vP", strict=True)):
+    for number, (test, marker) in enumerate(zip(["default", *RIVALS], "oD^vP", strict=True)):
         look = {"marker": marker, "linestyle": "", "markersize": 6 if number == 0 else 3}
-        ax.plot(powers[test], places + 0.13 * (number - 2.5), label=NAMES.get(test, test), **look)
+        ax.plot(powers[test], places + 0.13 * (number - 2), label=NAMES.get(test, test), **look)
     ax.set_yticks(places, powers.index)
     ax.set(xlabel="power", xlim=(-0.02, 1.02), ylim=(len(powers) - 0.5, -0.5))
     looks.legend_below(ax, columns=3)

@@ -12,12 +12,12 @@ def present(read, page):
     cells = read("standard").query("bandwidth == 'narrow'")
     risks = cells.groupby("estimator")["ratio"].agg(stats.gmean)
     risks = risks[["empirical_bayes", "james_stein", "rkme", "empirical"]].rename(looks.NAMES)
-    powers = read_powers(read)[["default", *RIVALS[1:]]].mean()
-    found = read("screen_power")[["found", "mmd loop", "energy loop"]].mean()
+    powers = read_powers(read)[["default", *RIVALS]].mean()
+    found = read("screen_power")[["found", "MMD loop", "energy loop"]].mean()
     panels = {
         "Estimate: squared error\n(narrow kernel; less is better)": risks,
         "Test: power\n(more is better)": powers,
-        "Screen: share found\n(more is better)": found.rename({"mmd loop": "MMD loop"}),
+        "Screen: share found\n(more is better)": found,
     }
     with page.figure("headline", columns=3, height=1.7) as axes:
         for ax, (title, values) in zip(axes, panels.items(), strict=True):

@@ -5,8 +5,8 @@ QUICK = []
 COLUMNS = {
     "problem": "problem",
     "found": "ours",
-    "error of found": "±",
-    "mmd loop": "MMD loop",
+    "±": "±",
+    "MMD loop": "MMD loop",
     "energy loop": "energy loop",
     "false share": "false share",
 }
@@ -17,7 +17,7 @@ def present(read, page):
     page.table("screen", table[list(COLUMNS)].rename(columns=COLUMNS))
     page.fact("screen-repeats", table["repeats"].iloc[0], "d")
     page.fact("screen-found", table["found"].mean())
-    page.fact("screen-loop", table[["mmd loop", "energy loop"]].mean().max())
+    page.fact("screen-loop", table[["MMD loop", "energy loop"]].mean().max())
     page.fact("screen-false", table["false share"].max())
     nulls = read("screen_nulls").set_index("against")
     page.fact("screen-any", nulls.loc["a control", "screens that flag any"], ".0%")

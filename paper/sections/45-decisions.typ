@@ -5,7 +5,7 @@
 @fig-power has #fact("power-problems") two-sample problems, half of them on real tables. We fixed them
 after the test's last change, though its prior weights were tuned on problems of the same kinds. All
 tests see the same samples. MMD-FUSE and MMDAgg are our own implementations, with their default kernels.
-"Seven bandwidths" is the library's earlier test, a weighted least p-value of MMD. Our mean power is
+Our mean power is
 #fact("power-default"), and the best rival's is #fact("power-best-rival") (@tab-power). Some rival is
 ahead of us on #fact("power-behind") problems, at most by #fact("power-shortfall").
 
@@ -18,8 +18,7 @@ the same changes; they are what names the columns. Over #fact("level-repeats") n
 On three problems of @biggs2023, with 500 rows a side, our powers are #fact("published-default"). Those
 reported there are #fact("published-MMD-FUSE") for MMD-FUSE, and #fact("published-MMDAgg") for MMDAgg.
 So on fine detail in one or two dimensions we are about level with them, and no better. For independence, on
-ten problems, the mean power is #fact("independence-default"), against #fact("independence-version 0.1") for
-the least p-value of HSIC over sixteen pairs of bandwidths, and #fact("independence-hyppo's Dcorr") and
+ten problems, the mean power is #fact("independence-default"), against #fact("independence-hyppo's Dcorr") and
 #fact("independence-hyppo's Hsic") for hyppo's distance correlation and HSIC.
 
 #plot("power")[
@@ -34,8 +33,8 @@ the least p-value of HSIC over sixteen pairs of bandwidths, and #fact("independe
 Each screen in @tab-screen has 200 groups of 15 rows, of which 60 are changed, and 600 control rows.
 The rivals test each group by MMD or by the energy distance, with 1,000 permutations, and apply the
 same Benjamini–Hochberg rule. We find #fact("screen-found") of the changed groups, and the better loop
-#fact("screen-loop"). The gain is largest when changes share directions. On the police stops they are
-too faint to learn from, and we are behind. The share of false flags is at most #fact("screen-false").
+#fact("screen-loop"). The gain is largest when changes share directions. Where they are
+unrelated or too faint to learn from, we are a little behind. The share of false flags is at most #fact("screen-false").
 With no changed group, #fact("screen-any") of #fact("screen-nulls") screens flag any.
 
 #results("screen")[
