@@ -4,7 +4,6 @@ A number's normal score is Φ⁻¹(rank/(n + 1)) (van der Waerden 1952), rounded
 ignore units, long tails and wild cells. On a grid, one small table holds every column's features.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -129,7 +128,7 @@ class Margins(Record):
                 buckets[j] = np.clip(wanted, 1, len(GRID) - _MOST_LEVELS)
             knots[j, : len(own)] = own
         is_open = spare is not None
-        has_gaps = gaps.any(axis=0) | (is_open and rows.missing == "keep")
+        has_gaps = np.asarray(gaps.any(axis=0) | (is_open and rows.missing == "keep"))
         tables, variances, widths = [], [], []
         for j, cells in enumerate(cells_of(rows.values, knots, buckets)):
             counts = np.bincount(cells + 1, minlength=len(GRID) + 1)[1:]
@@ -139,7 +138,7 @@ class Margins(Record):
             tables.append(np.zeros((len(GRID) + 1, width + has_gaps[j])))
             tables[-1][:GAP, :width], tables[-1][GAP, width:] = table[:, :width], 1
             share = np.clip(gaps[:, j].mean(), 1 / len(rows), 1 - 1 / len(rows))
-            variances += [own[:width], [share * (1 - share)] * int(has_gaps[j])]
+            variances += [own[:width], np.full(int(has_gaps[j]), share * (1 - share))]
         parts = np.hstack(tables), np.concatenate(variances), np.array(widths), has_gaps
         return cls(tuple(rows.names), rows.layout == "frame", knots, buckets, *parts)
 
@@ -230,10 +229,10 @@ def _of_numbers(standard: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray
         shape / 2,
     ]
     choice, (rise, fall) = np.argmax(strengths, axis=0), _WORDS.get(kind, ("higher", "lower"))
-    words: Sequence[np.ndarray | str] = (
+    words = (
         np.where(level > 0, rise, fall),
         np.where(spread > 0, "wider", "narrower"),
-        "other shape",
+        np.array("other shape"),
     )
     return np.choose(choice, words), np.abs(np.choose(choice, [level, spread, shape]))
 

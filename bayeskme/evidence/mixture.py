@@ -60,7 +60,7 @@ def by_width(arrays: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndar
     lengths = np.array([len(each) for each in arrays])
     for length in np.unique(lengths[lengths > 0]):
         numbers = np.flatnonzero(lengths == length)
-        yield numbers, np.array([arrays[number] for number in numbers])
+        yield numbers, np.array([arrays[number] for number in numbers.tolist()])
 
 
 class Prior(NamedTuple):

@@ -48,8 +48,8 @@ def of_features(sample: np.ndarray, mass: np.ndarray, sums: np.ndarray) -> np.nd
     """Each feature's own statistic, (r,), from the units' `sums`. A kernel's is their sum."""
     sums, by_sample = about_mean(sums, mass), summing(sample)
     squares = by_sample @ sums**2
-    masses = (by_sample @ each[:, None] for each in (mass, mass**2))
-    return _combined((by_sample @ sums) ** 2 - squares, *masses, -squares.sum(axis=0))
+    own, of_squares = (by_sample @ each[:, None] for each in (mass, mass**2))
+    return _combined((by_sample @ sums) ** 2 - squares, own, of_squares, -squares.sum(axis=0))
 
 
 def of_gram(sample: np.ndarray, mass: np.ndarray, gram: np.ndarray) -> float:

@@ -144,7 +144,7 @@ def _test(
     weights /= weights.sum()
     scores = tied(log_average(found.scores, weights), LOG_TIE)
     if np.mean(scores >= scores[0]) <= WORTH_DESCRIBING:
-        adjustment.check(*left, null.seed)
+        adjustment.check(left[0], left[1], null.seed)
     names: list[Name] = []
     by_column, changes = [], []
     is_ambiguous = bool(tested[1].name and {*tested[0].rows.names} & {*tested[1].rows.names})

@@ -120,7 +120,8 @@ class _Scores(NamedTuple):
     @classmethod
     def empty(cls, views: Views, arrangements: int, null: Null, advance: Advance) -> "_Scores":
         null.check(len(views))
-        return cls(np.zeros((len(views), arrangements)), *np.zeros((2, len(views))), advance)
+        unbiased, missed = np.zeros((2, len(views)))
+        return cls(np.zeros((len(views), arrangements)), unbiased, missed, advance)
 
     def add(self, block: Block, scores: np.ndarray, of_features: np.ndarray) -> None:
         self.scores[block.views] = scores

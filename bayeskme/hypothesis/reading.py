@@ -246,7 +246,8 @@ def _take_given(tables: dict[str, Any], given: Any) -> tuple[list[Any], Any]:
     is_text = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
     if not is_text or len(names) == count_rows(next(iter(tables.values()))):
         return list(tables.values()), given
-    rest, found = [], {}
+    rest = []
+    found: dict[str, Any] = {}
     for argument, data in tables.items():
         table = as_frame(data, argument)
         own = [] if table is None else [name for name in names if name in table.columns]

@@ -61,7 +61,7 @@ class Expectation(Record):
             parts = [(model.regressors(context[rows[i]]), rows[i]) for i in chunks(len(rows), 512)]
             grams.append(sum(x.T @ x for x, _ in parts))
             sums.append(sum(x.T @ (features[own] - mean) for x, own in parts))
-        whole, total = sum(grams), sum(sums)
+        whole, total = np.sum(grams, axis=0), np.sum(sums, axis=0)
         held_out = [
             _ridge_path(whole - gram, total - own) for gram, own in zip(grams, sums, strict=True)
         ]

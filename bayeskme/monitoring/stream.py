@@ -76,7 +76,8 @@ class Reference(NamedTuple):
 
     @classmethod
     def read(cls, table: Any, by: Any, given: Any, missing: Missing) -> "Reference":
-        labels, names = None, ()
+        labels = None
+        names: tuple[Name, ...] = ()
         if by is not None:
             table, labels, names = split_off(table, by, "reference")
         table, given, given_names, seasons = _take_given(table, given)
