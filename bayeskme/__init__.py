@@ -43,6 +43,8 @@ if _typing.TYPE_CHECKING:
     from bayeskme.operators.conditional_operator import ConditionalOperator
     from bayeskme.operators.covariance import Covariance, covariance
     from bayeskme.operators.rules import bayes_rule, chain_rule, sum_rule
+    from bayeskme.regression.regress import regress
+    from bayeskme.regression.result import Regression
     from bayeskme.screening.result import Screen
     from bayeskme.screening.screen import screen
     from bayeskme.study.compare import Comparison, compare
@@ -60,6 +62,8 @@ _LAZY_NAMES = {
     "hypothesis.result": ["HSICTest", "KSampleTest", "MMDTest"],
     "groups.embed": ["embed_groups"],
     "groups.result": ["Groups"],
+    "regression.regress": ["regress"],
+    "regression.result": ["Regression"],
     "screening.result": ["Screen"],
     "screening.screen": ["screen"],
     "monitoring.monitor": ["Monitor"],
@@ -102,6 +106,7 @@ __all__ = [
     "Posterior",
     "RKME",
     "Ranking",
+    "Regression",
     "RiskStudy",
     "Screen",
     "Sketch",
@@ -124,6 +129,7 @@ __all__ = [
     "mmd",
     "mmd_test",
     "rank_samples",
+    "regress",
     "risk_study",
     "screen",
     "sum_rule",

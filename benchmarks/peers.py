@@ -75,3 +75,31 @@ def released(release, function, *arguments):
     if not path.exists():
         path.write_text(json.dumps(call("our_answer", release=release, request=request)["value"]))
     return json.loads(path.read_text())
+
+
+def in_r(code, tables):
+    """The value of some R code for each table, which it sees as `t`, with vegan and lme4 loaded.
+
+    R comes from conda-forge, by micromamba.
+    """
+    folder = HERE.parent / "build" / "peers" / "r"
+    if not folder.exists():
+        packages = ["r-vegan", "r-lme4", "r-jsonlite"]
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *packages],
+            check=True,
+        )
+    script = f"""
+        suppressMessages({{library(vegan); library(lme4)}}); set.seed(0)
+        one <- function(path) {{ t <- read.csv(path, stringsAsFactors=TRUE); {code} }}
+        cat("\\n", jsonlite::toJSON(lapply(commandArgs(TRUE), one), digits=NA), "\\n")
+    """
+    with tempfile.TemporaryDirectory() as name:
+        paths = [Path(name) / f"{number}.csv" for number in range(len(tables))]
+        for table, path in zip(tables, paths, strict=True):
+            table.to_csv(path, index=False)
+        (program := Path(name) / "job.R").write_text(script)
+        done = subprocess.run(
+            [folder / "bin" / "Rscript", program, *paths], stdout=subprocess.PIPE, check=True
+        )
+    return json.loads(done.stdout.splitlines()[-1])

@@ -92,6 +92,12 @@ def with_mean(table):
     return table.reset_index()
 
 
+def regress_power():
+    table = read("regress_power")
+    names = (table.pop("design") + ": " + table.pop("change")).rename("problem")
+    return with_mean(table.set_axis(names))
+
+
 def headline():
     def ratios(name, estimator):
         found = studies.over_cells(read(name))["ratio"].xs(estimator, level="estimator")
@@ -224,6 +230,7 @@ TABLES = {
     "conditional_power": conditional_power,
     "designs_level": designs,
     "designs_power": lambda: with_mean(read("designs_power").set_index("problem")),
+    "regress_power": regress_power,
     "speed": speed,
     "speed_sums": lambda: ratios_of_time("sums", "wide", "start", "gradient"),
     "speed_small": lambda: ratios_of_time("small"),

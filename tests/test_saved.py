@@ -89,6 +89,10 @@ CASES = FIRST_CASES | {
     "drawn": (lambda: bk.Posterior.from_draws(X[:4], np.eye(4), kernel=KERNEL), of_posterior),
     "sketched": (lambda: bk.embed(np.tile(LONG.round(2), 5), kernel=KERNEL, rank=8), of_posterior),
     "member": (lambda: fitted_groups()[1], of_posterior),
+    "regression": (
+        lambda: bk.regress("~ x + (1 | g)", {"x": X, "g": np.arange(24) % 4}, outcome=Y, rank=16),
+        lambda fit: [*fit.table["share"], *fit.table["pvalue"], *fit.at({"g": 1, "x": 0.5})(Y)],
+    ),
     "witness": (lambda: bk.mmd(X, Y).witness, lambda w: [*w(Y), *np.ravel(w.interval(Y))]),
     "rule": (lambda: conditional().at(0.3), of_posterior),
     "operator": (lambda: bk.covariance(X, Y).T, lambda c: c.norm()),
@@ -116,7 +120,11 @@ CASES = FIRST_CASES | {
     ),
     "selector": (lambda: learn.HSICSelector(1).fit(PAIRS, Y), lambda m: m.transform(PAIRS / 2)),
 }
-BY_VERSION = {1: FIRST_CASES, 2: CASES, 3: CASES}
+BY_VERSION = {
+    1: FIRST_CASES,
+    2: {name: case for name, case in CASES.items() if name != "regression"},
+    3: CASES,
+}
 # An older file keeps its estimate, but these of its answers come from today's posterior.
 INTERVALS = dict.fromkeys(
     ["posterior", "gaps", "process", "sketched", "member", "witness"], slice(24, 73)
@@ -157,7 +165,9 @@ def test_a_monitor_of_format_2_keeps_its_alarm_and_carries_on(name, tmp_path):
     assert monitor.alarm and monitor.change_began == recorded["change_began"]
     assert monitor.history.to_dict("list") == recorded["history"]
     assert monitor.by_column()["change"].head(1).to_dict() == recorded["change"]
-    assert monitor.top_rows(1).index.tolist() == recorded["top_rows"]
+    # Rows beyond the whole reference tie for the first place.
+    witness = monitor.top_rows(100)["witness"]
+    assert witness.loc[recorded["top_rows"]].max() == pytest.approx(witness.max(), rel=0.01)
     later = monitor.reset().update(pd.DataFrame(recorded["batch"]))
     assert later.history["evidence"].iloc[-1] == pytest.approx(recorded["evidence"], abs=0.05)
 

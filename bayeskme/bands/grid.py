@@ -10,7 +10,6 @@ from bayeskme.bands.constants import GRID_DRAWS, STEEPEST_SLOPE
 from bayeskme.bands.likelihood import Bands
 from bayeskme.bands.posterior import (
     Inference,
-    independent_log_posterior,
     line_log_posterior,
     shrinkage_factor,
 )
@@ -21,8 +20,6 @@ _SLOPE_STEP = STEEPEST_SLOPE / 25
 _SLOPES = (np.arange(25) + 0.5) * _SLOPE_STEP
 _LEVEL_STEP = 0.1
 _LEVEL_REACH = 4.5  # in prior deviations, below zero and above the data's largest ratio
-_LOG_RATIO_STEP = 0.02
-_LOG_RATIOS = np.arange(-12, 25, _LOG_RATIO_STEP)
 
 
 @dataclass(frozen=True)
@@ -36,22 +33,6 @@ class GridInference:
         grid = LineGrid(bands)
         factor = grid.probability @ grid.factors(grid.level, grid.slope)
         return Inference(factor, grid.draws(seed), {}, self.method, BandFit(bands, "line", seed))
-
-    def infer_each_band(self, bands: Bands, seed: int) -> Inference:
-        """Under the independent prior."""
-        probability = softmax(independent_log_posterior(bands, _LOG_RATIOS[:, None]), axis=0)
-        generator = np.random.default_rng([seed, 0])
-        cells = [generator.choice(_LOG_RATIOS, GRID_DRAWS, p=column) for column in probability.T]
-        log_ratio = np.stack(cells, axis=-1)
-        log_ratio += _LOG_RATIO_STEP * (generator.random(log_ratio.shape) - 0.5)
-        factor = shrinkage_factor(_LOG_RATIOS) @ probability
-        draws = {"log_ratio": log_ratio, "factor": shrinkage_factor(log_ratio)}
-        return Inference(factor, draws, {}, self.method, BandFit(bands, "independent", seed))
-
-
-def modal_log_ratios(bands: Bands) -> np.ndarray:
-    """Each band's most probable log signal-to-noise ratio under the independent prior."""
-    return _LOG_RATIOS[np.argmax(independent_log_posterior(bands, _LOG_RATIOS[:, None]), axis=0)]
 
 
 class LineGrid:

@@ -7,7 +7,7 @@ much. A sum of ν_b equal squared normals is a Gamma variable, so
     E_b ~ Gamma with shape ν_b/2 and mean N_b(1 + s_b).
 
 Kernel features are not normal, so this matches two moments and no more. `log_likelihood` is the
-only place where it is written: the grid, empirical Bayes, NUTS, groups and effects all call it.
+only place where it is written: the grid, empirical Bayes, NUTS and effects all call it.
 """
 
 from typing import Any, NamedTuple

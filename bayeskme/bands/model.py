@@ -88,10 +88,6 @@ class BandModel:
         draws = found.draws | {"factor": np.ones_like(found.draws["factor"])}
         return found._replace(factor=ones, draws=draws)
 
-    def infer_each_band(self, bands: Bands, seed: int) -> Inference:
-        """The factors, under the independent prior or the user's own."""
-        return self.inference.infer_each_band(bands, seed)
-
     def warn_of_poor_mixing(self, *diagnostics: dict[str, float]) -> None:
         """One warning for the worst of these runs of NUTS, if any."""
         if self.sampler is not None:

@@ -23,7 +23,7 @@ from bayeskme.bands.posterior import (
     joint_model,
     shrinkage_factor,
 )
-from bayeskme.bands.prior import Prior, PriorBands, independent_prior, line_prior
+from bayeskme.bands.prior import Prior, PriorBands, line_prior
 from bayeskme.bands.workflow import BandFit, PriorSide
 from bayeskme.compute.devices import float64
 from bayeskme.embedding.fit_report import USERS_FACTOR
@@ -34,10 +34,7 @@ Variables = dict[str, np.ndarray]
 _LARGEST_R_HAT = 1.01
 _LEAST_ESS = 400
 _PADDED_MULTIPLE = 8
-_BUILT_IN = {
-    name: KeyedModel(functools.partial(joint_model, prior), name)
-    for name, prior in {"line": line_prior, "independent": independent_prior}.items()
-}
+_LINE = KeyedModel(functools.partial(joint_model, line_prior), "line")
 
 
 @dataclass(frozen=True)
@@ -52,24 +49,22 @@ class Nuts:
 
     method: ClassVar[str] = "full Bayes (NUTS)"
 
-    def infer(self, bands: Bands, seed: int) -> Inference:
-        """Under the line prior or the user's."""
-        return self._sample("line", bands, seed)
-
-    def infer_each_band(self, bands: Bands, seed: int) -> Inference:
-        """Under the independent prior or the user's."""
-        count = len(bands.noise)
-        found = self._sample("independent", bands, seed)
-        if self.prior is None:
-            found.draws["log_ratio"] = found.draws["log_ratio"][..., :count].copy()
-        return found
-
     def run(
-        self, model: Callable[..., None], arguments: tuple[Any, ...], seed: int
+        self,
+        model: Callable[..., None],
+        arguments: tuple[Any, ...],
+        seed: int,
+        *,
+        has_users_code: bool = False,
     ) -> tuple[Variables, Variables]:
-        """The variables of one of our own models, and the statistics, (chains, draws, ...)."""
+        """The variables of another of our models, and the statistics, (chains, draws, ...)."""
         with float64():
-            return self._run(KeyedModel(model, model), arguments, seed)
+            keyed = (
+                KeyedModel.as_it_is_now(model, arguments)
+                if has_users_code
+                else KeyedModel(model, model)
+            )
+            return self._run(keyed, arguments, seed)
 
     def warn_of_poor_mixing(self, *diagnostics: dict[str, float]) -> None:
         """One warning for the worst of these runs, which says what to change."""
@@ -92,12 +87,13 @@ class Nuts:
                 "estimator='empirical_bayes' needs no sampler."
             )
 
-    def _sample(self, built_in: str, bands: Bands, seed: int) -> Inference:
+    def infer(self, bands: Bands, seed: int) -> Inference:
+        """Under the line prior or the user's."""
         arguments, count = _padded(bands), len(bands.noise)
-        prior: str | PriorSide = built_in
+        prior: str | PriorSide = "line"
         with float64():
             if self.prior is None:
-                variables, statistics = self._run(_BUILT_IN[built_in], arguments, seed)
+                variables, statistics = self._run(_LINE, arguments, seed)
             else:
                 function = functools.partial(joint_model, self.prior)
                 model = KeyedModel.as_it_is_now(function, arguments)

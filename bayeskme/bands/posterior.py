@@ -19,7 +19,6 @@ from bayeskme.bands.likelihood import Bands, band_log_likelihood
 from bayeskme.bands.prior import (
     Prior,
     PriorBands,
-    independent_log_density,
     line_log_density,
     line_log_ratios,
 )
@@ -41,11 +40,6 @@ def line_log_posterior(bands: Bands, level: np.ndarray, slope: np.ndarray) -> np
     """Of each (level, slope), up to a constant."""
     likelihood = band_log_likelihood(bands, line_log_ratios(bands, level, slope)).sum(axis=-1)
     return line_log_density(bands, level, slope) + likelihood
-
-
-def independent_log_posterior(bands: Bands, log_ratio: np.ndarray) -> np.ndarray:
-    """Of each band's own log ratio, (..., bands), up to a constant."""
-    return independent_log_density(bands, log_ratio) + band_log_likelihood(bands, log_ratio)
 
 
 def joint_model(prior: Prior, view: PriorBands, bands: Bands) -> None:

@@ -3,13 +3,10 @@
     μ ~ N(μ₀, Σ_b s_b C_b),
 
 where C_b is the covariance of the plain average's noise within band b. What remains is a prior on
-the ratios s_b, and there are two:
+the ratios s_b. It is a line, log s_b = level + slope·(log γ_b − its noise-weighted mean), where γ_b
+is the band's eigenvalue. A slope of zero gives James–Stein's filter, and one gives RKME's.
 
-- The **line**, for one sample: log s_b = level + slope·(log γ_b − its noise-weighted mean), where
-  γ_b is the band's eigenvalue. A slope of zero gives James–Stein's filter, and one gives RKME's.
-- The **independent** prior, for many groups, which say enough to give each band its own ratio.
-
-Each is here as a log density for the grid, and as a NumPyro model for NUTS. A user's prior is
+It is here as a log density for the grid, and as a NumPyro model for NUTS. A user's prior is
 another such model.
 """
 
@@ -58,12 +55,3 @@ def line_prior(bands: PriorBands) -> Any:
     level = sites.sample("level", dist.Normal(0.0, bands.level_scale))
     slope = sites.sample("slope", dist.TruncatedNormal(0.0, 1.0, low=0.0, high=STEEPEST_SLOPE))
     return line_log_ratios(bands, level, slope)
-
-
-def independent_log_density(bands: Bands, log_ratio: np.ndarray) -> np.ndarray:
-    """Of each band's own log ratio, up to a constant."""
-    return -((log_ratio / bands.level_scale) ** 2) / 2
-
-
-def independent_prior(bands: PriorBands) -> Any:
-    return sites.sample("log_ratio", dist.Normal(0.0, bands.level_scale).expand(bands.mask.shape))

@@ -32,7 +32,7 @@ class PriorSide(NamedTuple):
 class BandFit(Record):
     """The model behind a `FitReport`: its `bands` and its `prior`.
 
-    A built-in prior is "line" or "independent", and its draws are made when they are asked for. A
+    The built-in prior is "line", and its draws are made when they are asked for. A
     user's prior is code, which a file cannot hold, so its `PriorSide` was computed by the fit.
     """
 
@@ -44,10 +44,8 @@ class BandFit(Record):
         generator = np.random.default_rng([self.seed, 4])
         if isinstance(self.prior, PriorSide):
             side = self.prior
-        elif self.prior == "line":
-            side = _line_side(self.bands, report.draws, generator)
         else:
-            side = _independent_side(self.bands, report.draws, generator)
+            side = _line_side(self.bands, report.draws, generator)
         prior, prior_predictive = {}, None
         if side.prior_log_ratio is not None:
             prior = side.sites | {"factor": shrinkage_factor(side.prior_log_ratio)}
@@ -78,14 +76,6 @@ def _line_side(
         {"level": level, "slope": slope},
         line_log_ratios(bands, level, slope),
     )
-
-
-def _independent_side(
-    bands: Bands, draws: dict[str, np.ndarray], generator: np.random.Generator
-) -> PriorSide:
-    drawn = generator.normal(0, bands.level_scale, (1, PRIOR_DRAWS, len(bands.noise)))
-    log_prior = _normal_log_density(draws["log_ratio"], bands.level_scale).sum(axis=-1)
-    return PriorSide(draws["log_ratio"], {"log_ratio": log_prior}, {"log_ratio": drawn}, drawn)
 
 
 def _normal_log_density(values: np.ndarray, deviation: float) -> np.ndarray:

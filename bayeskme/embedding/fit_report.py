@@ -142,6 +142,10 @@ class FitReport(Record):
                 lines.append("Shrinkage is hardly worth having here; the intervals still apply.")
         return lines
 
+    def sampler_in_words(self) -> list[str]:
+        line = "Sampler: R-hat {r_hat:.3f}, bulk ESS {ess_bulk:.0f}, {divergences} divergences."
+        return [line.format(**self.diagnostics)] if self.sampler else []
+
     def _renamed(self, draws: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         shown = {"factor": self.factor_name, USERS_FACTOR: "factor"}
         return {shown.get(name, name): values for name, values in draws.items()}

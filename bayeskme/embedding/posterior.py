@@ -391,12 +391,8 @@ class Posterior(Estimate):
             f"Posterior embedding of {size} and {len(self.columns)} column(s), by {report.method}",
             f"kernel: {self.kernel!r}",
             *report.in_words(),
+            *report.sampler_in_words(),
         ]
-        if report.diagnostics:
-            sampler = (
-                "Sampler: R-hat {r_hat:.3f}, bulk ESS {ess_bulk:.0f}, {divergences} divergences."
-            )
-            lines.append(sampler.format(**report.diagnostics))
         return lines + approximation_note(self.approximation_error)
 
     # The rest is for other parts of the library, and for subclasses.
@@ -525,6 +521,10 @@ class DrawnPosterior(Posterior):
             seed=seed,
             **more_fields,
         )
+
+    @property
+    def tail_dof(self) -> float:
+        return np.inf
 
     def row_weights(self) -> None:
         return None

@@ -103,6 +103,7 @@ class Bayes(BandEstimator):
 
     `prior(bands)` is a NumPyro model function that returns each band's log signal-to-noise ratio.
     `bands` has the arrays `eigenvalue`, `noise`, `dof` and `mask`, which is false for padding.
+    `regress` calls it for each term, whose name is `bands.term`.
     Any callable will do, and it is read anew at each fit, so a changed global or closure counts.
     The sampler compiles again only if the prior's computation has changed.
 

@@ -65,6 +65,16 @@ def centred(values: np.ndarray, group: np.ndarray, weights: np.ndarray | None = 
     return residuals
 
 
+def allowance_for(weights: np.ndarray) -> float:
+    """A factor for the observed contrast's variance, which is one for equal weights.
+
+    A sample that has missed its heavy units is both wrong and too sure. Its sum of squared weights
+    is then too low, by as much as the few heaviest make that sum uncertain.
+    """
+    squares = (weights / weights.max()) ** 2
+    return float(1 + squares @ squares / squares.sum() ** 2 - 1 / len(weights))
+
+
 def chunks(count: int, width: int, least: int = 256) -> Iterator[slice]:
     """Runs of so many rows that their features are cheap to hold."""
     step = max(least, _CELLS_AT_ONCE // max(width, 1))

@@ -17,6 +17,7 @@ from bayeskme.errors import InputError
 from bayeskme.evidence.adjustment import best_filters
 from bayeskme.evidence.design import (
     Design,
+    allowance_for,
     centred,
     centred_chunks,
     chunks,
@@ -177,15 +178,19 @@ class Redealing:
         cell, cells = stratum * self.samples + sample, (stratum.max() + 1) * self.samples
         shares = weights / np.bincount(cell, weights)[cell]
         squares = np.bincount(cell, shares**2, cells)
-        # Each sample counts in a stratum by its effective size there.
-        self.mass = np.divide(1, squares, out=np.zeros(cells), where=squares > 0)
+        counts = np.bincount(cell, minlength=cells).reshape(-1, self.samples)
+        effective = np.divide(1, squares, out=np.zeros(cells), where=squares > 0)
+        # A stratum's own effective size is largest where it has missed its heavy units, and so is
+        # most wrong. Each therefore gets its share of the whole sample's.
+        self.mass = (
+            counts * effective.reshape(counts.shape).sum(axis=0) / counts.sum(axis=0)
+        ).ravel()
         self.weights = shares * self.mass[cell]
         members = members_of(sample)
         fits = [_log_weights(own, logs, stratum, covariates, generator) for own in members]
         self.fitted = np.column_stack([fitted for fitted, _ in fits]) + np.log(known)
         self.residuals = np.concatenate([residuals for _, residuals in fits])
         self.pools = np.append(0, np.cumsum([len(residuals) for _, residuals in fits]))
-        counts = np.bincount(cell, minlength=cells).reshape(-1, self.samples)
         chances, strata = (
             np.exp(self.fitted.min(axis=1, keepdims=True) - self.fitted),
             summing(stratum),
@@ -247,6 +252,9 @@ def _log_weights(
     generator: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every unit's fitted log weight in the sample of these `members`, and their own residuals."""
+    share = (np.bincount(stratum[members], minlength=stratum.max() + 1) / np.bincount(stratum))[
+        stratum
+    ]
     members = generator.permutation(members)[:_MOST_UNITS_FITTED]
     cell = numbered(stratum[members])
     target, own = centred(logs[members, None], cell), centred(covariates(members), cell)
@@ -264,6 +272,9 @@ def _log_weights(
     if spare >= _FEWEST_FOR_A_LINK:
         # The logarithm of an inverse chance bends, so the fit gets a link of its own.
         link = np.c_[fitted, np.clip(fitted, fitted[members].min(), fitted[members].max()) ** 2]
+        if cell.any():
+            # It is flatter in a stratum where the chance is higher.
+            link = np.c_[link, fitted * (share - share[members].mean())]
         slopes = np.linalg.lstsq(own := centred(link[members], cell), residuals)[0]
         fitted, residuals = fitted + link @ slopes, residuals - own @ slopes
     return np.clip(fitted - fitted[members].mean(), -30, 30), residuals
@@ -327,6 +338,7 @@ class Redealt:
         )
         pooled = noise[..., -1:] * variances
         z = dealing.standardised(sums[..., :-1], noise[..., :-1], pooled, expected)
+        z[0] /= np.sqrt(allowance_for(dealing.weights))
         contrasts = dealing.samples - 1
         prior = Prior.of(
             block.directions, block.variances, block.width, SIGNALS, contrasts=contrasts

@@ -22,6 +22,7 @@ from bayeskme.data.tables import check_aligned
 from bayeskme.errors import InputError, collect_warnings
 from bayeskme.evidence.design import (
     Design,
+    allowance_for,
     centred,
     centred_chunks,
     members_of,
@@ -182,6 +183,7 @@ class Flipping:
         # held to the noise that each side's own heavy rows imply.
         implied = np.outer(*np.split(np.sum(heavy, axis=0), [len(moments.x)])).ravel()
         observed = np.maximum(noise, self.restored * implied / (weights @ weights))
+        observed *= allowance_for(weights[self.design.first_rows])
 
         # Among many signs no two arrangements tie, so single precision is enough, and is faster.
         terms = terms.astype(np.float32 if len(terms) > 32 else float)

@@ -53,11 +53,6 @@ class Batch(Record):
         """Each row's group."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
-    @property
-    def place_in_group(self) -> np.ndarray:
-        """Each row's place within its group, from zero."""
-        return np.arange(len(self.rows)) - self.starts[self.group]
-
     @cached_property
     def shares(self) -> np.ndarray:
         """Each row's weight in its group's plain average."""
@@ -89,11 +84,6 @@ class Batch(Record):
             return np.add.reduceat(values, self.starts) / self.sizes[:, None]
         return np.add.reduceat(self.shares[:, None] * values, self.starts)
 
-    def span(self, first: int, last: int | None = None) -> slice:
-        """Where the rows of one group lie, or those of a run of groups up to `last`."""
-        last = first if last is None else last
-        return slice(self.starts[first], self.starts[last] + self.sizes[last])
-
     def first_rows(self, groups: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The numbers of the first `counts` rows of these groups, one group after another."""
         earlier = np.cumsum(counts) - counts
@@ -105,12 +95,6 @@ class Batch(Record):
         weights = None if self.weights is None else self.weights[rows]
         positions = None if self.positions is None else self.positions[rows]
         return Batch(self.rows.take(rows), self.sizes[groups], weights, positions)
-
-    def shuffled(self, seed: int) -> np.ndarray:
-        """The groups in a random order that depends on their rows, and not on their labels."""
-        return shuffled_order(
-            self.rows.with_values(self.means(self.rows.filled())), seed, self.sizes
-        )
 
 
 def runs_of(sizes: np.ndarray, most_rows: int, most_groups: int) -> Iterator[np.ndarray]:

@@ -30,9 +30,9 @@ def embed_groups(
 ) -> Groups:
     """Embed each group of rows, letting the groups borrow from each other.
 
-    With c the other groups' centre, a group's estimate is c + Σ f_b P_b(μ̂ − c). P_b projects on a
-    band of the directions in which those groups vary, and f_b = V_b/(V_b + N_b) weighs the band's
-    variance between groups against the noise of this group's plain average μ̂.
+    This is the mixed model of `regress` with one term, a random intercept. In each band of the
+    kernel's eigenbasis, a group keeps the share V/(V + N) of its plain average's offset from the
+    centre, where V is the variance between groups and N the noise of that average.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def embed_groups(
     missing : "raise" or "keep"
         With "keep", a gap is a value of its own, and the row's other cells count in full.
     seed : int, numpy.random.Generator or JAX key
-        Fixes the folds, the landmarks and the posterior's draws.
+        Fixes the points that stand in for the rows, and the posterior's draws.
     progress : bool, optional
         Whether to show a progress bar. By default it appears in long fits.
 

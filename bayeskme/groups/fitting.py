@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from bayeskme.errors import InputError
 from bayeskme.estimators.base import EstimatorBase
 from bayeskme.groups.batch import Batch
-from bayeskme.groups.hierarchy.fitting import fit_hierarchy
-from bayeskme.groups.hierarchy.model import Hierarchy
+from bayeskme.groups.hierarchy import Hierarchy
 from bayeskme.groups.separate import Separate, check_sizes
 from bayeskme.kernels.base import Kernel
 
@@ -38,4 +37,4 @@ def fit_groups(
             "differences. Check that the labels are no row identifiers, or use "
             "estimator='empirical'."
         )
-    return fit_hierarchy(kernel, batch, band_model, seed, progress)
+    return Hierarchy.fit(kernel, batch, band_model, seed, progress)

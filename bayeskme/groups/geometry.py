@@ -10,13 +10,11 @@ from bayeskme.compute.linalg import NEGLIGIBLE, positive_eigenpairs
 from bayeskme.data.splits import subsample
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.embedding.embedding import Embedding
-from bayeskme.evidence.ladder import leading_coordinates
-from bayeskme.gram.matrices import HeldGram, bind
+from bayeskme.gram.matrices import HeldGram
 from bayeskme.gram.nystrom import Nystrom
 from bayeskme.gram.pca import principal_components
 from bayeskme.groups.fitting import GroupModel
-from bayeskme.groups.hierarchy import uncertainty
-from bayeskme.groups.hierarchy.model import Hierarchy
+from bayeskme.groups.hierarchy import Hierarchy
 from bayeskme.groups.stack import Stack, squared_distances
 
 # Beyond these, exact answers would compare every row with every row, and landmarks stand in.
@@ -24,7 +22,6 @@ _MOST_ROWS_POOLED = 16_384
 _MOST_GROUPS_MAPPED = 1000
 _ROWS_STANDING_IN = 4096
 _LANDMARKS = 384
-_ROW_FEATURES = 24
 
 
 class GroupMap(NamedTuple):
@@ -56,22 +53,14 @@ class Geometry:
         return self._stack.inner(self._stack)
 
     @cached_property
-    def row_features(self) -> np.ndarray | None:
-        """The rows' leading coordinates, if the groups borrow from each other."""
-        model = self.model
-        if not isinstance(model, Hierarchy):
-            return None
-        return leading_coordinates(bind(model.kernel, model.batch.rows), _ROW_FEATURES, model.seed)
-
-    @cached_property
     def squares_from_pooled(self) -> np.ndarray:
         """Each estimate's squared distance from `pooled`."""
         model, rows = self.model, self.model.batch.rows
         pooled = self.pooled if len(rows) <= _MOST_ROWS_POOLED else self._stand_in_for_pooled()
         if isinstance(model, Hierarchy):
             at_rows = pooled.atoms.values(model.kernel, rows, pooled.coefficients[:, None])
-            products = model.fitted.own_weight[:, None] * model.batch.means(at_rows)
-            products += model.fitted.on_landmarks @ pooled(model.landmarks)[:, None]
+            products = model.estimates.own_weight[:, None] * model.batch.means(at_rows)
+            products += model.estimates.on_points @ pooled(model.estimates.points)[:, None]
         else:
             products = self._stack.inner(Stack.of(model.kernel, rows, [pooled]))
         pooled_norm = np.array([pooled.norm() ** 2])
@@ -91,8 +80,9 @@ class Geometry:
         absent, covariances = (0, 2 - positions.shape[1]), None
         if isinstance(model, Hierarchy):
             # Each axis is the combination of the estimates that their positions along it give.
-            functions = self._stack.values(model.landmarks, positions / (count * variances[:2]))
-            covariances = uncertainty.covariances_along(model, functions)
+            anchors = model.mixed.frame.anchors
+            functions = self._stack.values(anchors, positions / (count * variances[:2]))
+            covariances = model.covariances_along(functions)
             covariances = np.pad(covariances, ((0, 0), absent, absent))
         shares = np.pad(variances[:2] / variances.sum(), absent)
         return GroupMap(np.pad(positions, ((0, 0), absent)), covariances, shares)

@@ -13,27 +13,18 @@ from bayeskme.data.options import check_choice, check_probability
 from bayeskme.data.sample import Column, Missing, Name
 from bayeskme.embedding.embedding import Embedding
 from bayeskme.errors import InputError
-from bayeskme.groups import export
+from bayeskme.groups import summary
 from bayeskme.groups.arguments import split_off_weights, weighted_batch
-from bayeskme.groups.expectations import (
-    Quantity,
-    expectation_table,
-    overall_mean,
-    quantity_in_words,
-    read_quantity,
-)
 from bayeskme.groups.fitting import GroupModel
 from bayeskme.groups.geometry import Geometry
-from bayeskme.groups.hierarchy import uncertainty
-from bayeskme.groups.hierarchy.model import Hierarchy
-from bayeskme.groups.hierarchy.posterior import posterior_of
+from bayeskme.groups.hierarchy import Hierarchy
 from bayeskme.groups.labels import as_index, as_text
 from bayeskme.groups.meanings import Meanings
 from bayeskme.groups.separate import Separate, check_sizes
 from bayeskme.groups.stack import squared_distances
-from bayeskme.groups.summary import summary_table
 from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.choice import read_for
+from bayeskme.mixed.means import Quantity, quantity_in_words
 from bayeskme.report import forest_plot, group_plots
 from bayeskme.storage.archive import Result
 
@@ -66,7 +57,7 @@ class Groups(Result, Mapping[Any, Any]):
         model, group = self.model, self._numbers[label]
         if isinstance(model, Separate):
             return model.members[group]
-        return posterior_of(model, model.batch.take([group]), group)
+        return model.member(group)
 
     def __contains__(self, label: Any) -> bool:
         return label in self._numbers
@@ -125,17 +116,15 @@ class Groups(Result, Mapping[Any, Any]):
         group = np.zeros(len(sample), dtype=int)
         batch = weighted_batch(sample, group, weights, rows, ["rows"], model.seed)
         if isinstance(model, Hierarchy):
-            return posterior_of(model, batch)
+            return model.embed(batch)
         check_sizes(model.estimator, batch.sizes, ["rows"])
         return model.embed(batch)
 
     def expect(self, f: Quantity = None, *, prob: float = 0.9) -> pd.DataFrame:
         """Each group's mean or rate E f(X), and its rank, with intervals that borrow strength.
 
-        The estimate is k·(plain mean) + (1 − k)·(prediction), with k = V/(V + σ²/n). The prediction
-        comes from the group's embedding, σ² is the variance of f within groups, and V is what the
-        prediction leaves of its variance between them. Estimates and intervals stay within the
-        values that f was seen to take. If each group was estimated alone, nothing is borrowed.
+        It is each group's own `expect(f)` and `expect_interval(f)`, for all groups at once. If each
+        group was estimated alone, it is the plain mean, with Student's or Wilson's interval.
 
         Parameters
         ----------
@@ -159,10 +148,10 @@ class Groups(Result, Mapping[Any, Any]):
         >>> rates = groups.expect(lambda x: x > 1.5)
         >>> rates["rank"].to_dict()
         {'a': 1, 'b': 2, 'c': 3}
-        >>> bool(rates.loc["c", "estimate"] < rates.loc["c", "plain"])
+        >>> bool(rates.loc["c", "lower"] < rates.loc["c", "plain"])
         True
         """
-        return self._expect(read_quantity(f, self.model.batch.rows), check_probability(prob))
+        return self.model.expect(f, check_probability(prob)).set_axis(self._index)
 
     def gram(self) -> pd.DataFrame:
         """The inner products ⟨μ_g, μ_h⟩ of the groups' embeddings.
@@ -184,7 +173,7 @@ class Groups(Result, Mapping[Any, Any]):
         """
         gram = self._geometry.products.copy()
         if isinstance(self.model, Hierarchy):
-            gram[np.diag_indices(len(self))] += uncertainty.own_variance(self.model)
+            gram[np.diag_indices(len(self))] += self.model.own_variance
         return pd.DataFrame(gram, index=self._index, columns=self._index)
 
     def distances(self) -> pd.DataFrame:
@@ -235,7 +224,7 @@ class Groups(Result, Mapping[Any, Any]):
         >>> groups.summary()["distance"].idxmax()
         'c'
         """
-        return summary_table(self._geometry, check_probability(prob)).set_axis(self._index)
+        return summary.table(self._geometry, check_probability(prob)).set_axis(self._index)
 
     def to_arviz(self, at: Any = None) -> Any:
         """Draws of the variances between groups and of each group's `distance` from `pooled`.
@@ -261,10 +250,10 @@ class Groups(Result, Mapping[Any, Any]):
         """
         model, values = self._hierarchy("to_arviz"), None
         if at is not None:
-            rows = read_for(at, "at", self.kernel, like=model.batch.rows)
-            values = np.stack([post.arviz_draws(rows)[1] for post in self.values()], axis=1)
-        distances = uncertainty.distance_draws(model, self._geometry.squares_from_pooled)
-        return export.to_arviz(model, self._index, distances, values)
+            read_for(at, "at", self.kernel, like=model.batch.rows)
+            count = int(np.prod(model.report.draws["factor"].shape[:2]))
+            values = np.stack([post.sample_values(at, count) for post in self.values()], axis=1)
+        return summary.to_arviz(model, self._geometry.squares_from_pooled, self._index, values)
 
     def plot(
         self, ax: "Axes | None" = None, *, kind: str = "map", f: Quantity = None, prob: float = 0.9
@@ -296,9 +285,10 @@ class Groups(Result, Mapping[Any, Any]):
         prob, labels, batch = check_probability(prob), as_text(self), self.model.batch
         is_forest = check_choice(kind, "kind", ("map", "forest")) == "forest"
         if f is not None:
-            values, quantity = read_quantity(f, batch.rows), quantity_in_words(f)
-            table, overall = self._expect(values, prob), overall_mean(batch, values)
-            return forest_plot.means(ax, labels, table, overall, quantity, prob)
+            table = self.expect(f, prob=prob)
+            mass = batch.pooled_shares @ (batch.averaging != 0) * table["plain"].notna()
+            overall = np.average(table["plain"].fillna(0), weights=mass)
+            return forest_plot.means(ax, labels, table, overall, quantity_in_words(f), prob)
         meanings = Meanings.of(batch)
         if is_forest:
             table = self.summary(prob).rename(columns={"distance": "estimate"})
@@ -317,11 +307,6 @@ class Groups(Result, Mapping[Any, Any]):
             f"kernel: {self.kernel!r}",
             *model.in_words(),
         ]
-
-    def _expect(self, values: np.ndarray, prob: float) -> pd.DataFrame:
-        model, features = self.model, self._geometry.row_features
-        table = expectation_table(model.batch, values, features, prob, model.seed)
-        return table.set_axis(self._index)
 
     def _hierarchy(self, wanted: str) -> Hierarchy:
         if isinstance(self.model, Separate):

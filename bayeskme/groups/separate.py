@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+import scipy.sparse
 
 from bayeskme.data.record import Record
 from bayeskme.embedding.embedding import Embedding
@@ -15,6 +17,7 @@ from bayeskme.gram.matrices import same_kernel
 from bayeskme.groups.batch import Batch
 from bayeskme.groups.stack import Stack
 from bayeskme.kernels.base import Kernel
+from bayeskme.mixed.means import Means, Quantity, mean_table, one_sided, read_quantity
 from bayeskme.report.progress import progress_bar
 
 
@@ -63,6 +66,27 @@ class Separate(Record):
             return Stack.of(self.kernel, self.batch.rows, self.members)
         members = [self.embed(batch.take([group])) for group in range(len(batch))]
         return Stack.of(self.kernel, batch.rows, members)
+
+    def expect(self, f: Quantity, prob: float) -> pd.DataFrame:
+        """Plain means. One row shows no variance, so it gets that of all the groups."""
+        found, shares = read_quantity(f, self.batch.rows), self.batch.averaging.T.tocsr()
+        known = np.ones(len(found.values)) if found.known is None else found.known[:, 0]
+        weights, values = scipy.sparse.csr_array(shares * known), found.values
+        total = weights.sum(axis=1)[:, None] + 1e-150
+        sizes = total**2 / ((weights**2).sum(axis=1)[:, None] + 1e-300)
+        mean = np.where(total > 1e-149, weights @ values / total, values.mean())
+        squares = sizes * (weights @ (values - mean[self.batch.group]) ** 2) / total
+        spare, has_variance = sizes - 1, sizes >= 2
+        pooled = squares.sum() / spare.sum() if has_variance.any() else np.var(mean)
+        variance = np.where(has_variance, squares / np.maximum(spare, 1), pooled) / sizes
+        dof = np.where(has_variance, spare, max(spare.sum(), 1))
+        if found.is_rate[0]:
+            smoothed = (sizes * mean + 0.5) / (sizes + 1)
+            variance = smoothed * (1 - smoothed) / (sizes + 1)
+        low, high = found.possible_range()
+        only = one_sided(values, known[:, None], shares, low)
+        means = Means(mean, variance, dof, low, high, found.is_rate, sizes, only)
+        return mean_table(means, found, shares, prob, self.seed)
 
     def in_words(self) -> list[str]:
         return [f"Each group was estimated alone, by {self.method}."]

@@ -40,7 +40,7 @@ _OF_KINDS = {"values": 0.3, "residual": 0.3, "spread": 0.15, "pair": 0.5}
 _DIRECTIONS_PER_ROW = 3  # A kernel with more than this is all but the identity.
 _MOST_ROWS_EXACT, _MOST_UNITS_EXACT = 4096, 1100
 # Where single directions are weighed, a kernel has at most so many, of at least this variance.
-_MOST_DIRECTIONS, _LEAST_VARIANCE = 48, 1 / 200
+MOST_DIRECTIONS, _LEAST_VARIANCE = 48, 1 / 200
 _MANY_SAMPLES = 16
 
 # From some rows and their units to the units' sums of some features.
@@ -143,12 +143,12 @@ def differences(
     rows, pilot = samples.rows, pilot_of(samples.rows, null.seed)
     if not trade_labels(samples):
         views = default_views(
-            rows, pilot, variable, min(samples.design.units // 4, _MOST_DIRECTIONS)
+            rows, pilot, variable, min(samples.design.units // 4, MOST_DIRECTIONS)
         )
         return views, by_directions(samples, views, rank, null)
     placed = Placed.in_memory(samples, null)
     if len(rows) > _MOST_ROWS_EXACT or len(placed.units.sample) > _MOST_UNITS_EXACT:
-        rank = rank or (DEFAULT_RANK if len(samples.sizes) <= _MANY_SAMPLES else _MOST_DIRECTIONS)
+        rank = rank or (DEFAULT_RANK if len(samples.sizes) <= _MANY_SAMPLES else MOST_DIRECTIONS)
     views = default_views(rows, pilot, variable, min(len(rows), rank or len(rows)))
     return views, _by_units(placed, views, pilot, rank, null)
 
@@ -208,9 +208,8 @@ def by_directions(
 ) -> Findings:
     """For units that are not exchangeable. Each direction of each view then has its own noise."""
     rows, design, pilot = samples.rows, samples.design, pilot_of(samples.rows, null.seed)
-    options = rank or 2 * _MOST_DIRECTIONS, rank or _MOST_DIRECTIONS, _LEAST_VARIANCE, null.seed
     with share_bar(null.title, null.progress) as advance, blas.one_thread():
-        rungs = [Components.of(bind(k, pilot).centred(), *options) for k in views.ladder]
+        rungs = [rung_of(kernel, pilot, rank, null.seed) for kernel in views.ladder]
         blocks = list(views.blocks(rungs))[: len(rungs) if ladder_alone else None]
         blocks = [dependence.on_rows(block, rows) for block in packed(blocks)]
         columns = dependence.on_rows(views.of_columns(), rows)
@@ -230,6 +229,17 @@ def by_directions(
     moved = shifts(means, bins.mass, bins.sample, bins.stratum)
     changes = changes_of(views.margins, moved, pilot, bins.sample)
     return _findings(views, found, design.units, scorer.exact, scorer.words, changes)
+
+
+def rung_of(kernel: Kernel, pilot: Sample, rank: int | None, seed: int) -> Components:
+    """The directions of a kernel that are weighed singly."""
+    sizes = rank or 2 * MOST_DIRECTIONS, rank or MOST_DIRECTIONS
+    return Components.of(bind(kernel, pilot).centred(), *sizes, _LEAST_VARIANCE, seed)
+
+
+def view_weights(views: Views, rows: int) -> np.ndarray:
+    narrower = min(_OF_NARROWER_PER_ROW * rows, _MOST_OF_NARROWER)
+    return views.weights(_OF_KINDS, [_OF_MEDIAN, _OF_WIDE, narrower])
 
 
 class Scorer(NamedTuple):
@@ -384,8 +394,7 @@ def changes_of(margins: Margins, moved: np.ndarray, rows: Sample, sample: np.nda
 def _findings(
     views: Views, found: _Scores, rows: int, exact: bool, words: str, changes: Changes
 ) -> Findings:
-    narrower = min(_OF_NARROWER_PER_ROW * rows, _MOST_OF_NARROWER)
-    weights = views.weights(_OF_KINDS, [_OF_MEDIAN, _OF_WIDE, narrower])
+    weights = view_weights(views, rows)
     return Findings.averaged(
         found.scores, found.unbiased, weights, found.missed, exact, words, (changes,)
     )

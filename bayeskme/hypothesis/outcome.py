@@ -230,7 +230,7 @@ class PermutationTest(Outcome):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConditionalTest(Outcome):
-    """The result of a test with `given=`. Its level is approximate.
+    """The result of a test with `given=`, or of a `Regression`'s term. Its level is approximate.
 
     The statistic is log Σ weight·BF, over pairs of views of what the given columns leave of the two
     sides.
@@ -326,6 +326,10 @@ class ConditionalTest(Outcome):
             lines += self._naming_line("columns", self.by_column()) if self.columns else []
         return [
             *lines,
-            f"given {', '.join(shown)}, by regressions of up to {self.dof:.0f} degrees of freedom",
+            *[
+                f"given {', '.join(shown)}, by regressions of up to {self.dof:.0f} degrees of "
+                "freedom"
+            ]
+            * bool(shown),
             f"{len(self.null):,} permutations of {self.design}, adjusted; the level is approximate",
         ]

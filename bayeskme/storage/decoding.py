@@ -11,7 +11,7 @@ from bayeskme.data.sample import object_array
 from bayeskme.errors import InputError
 from bayeskme.storage.schema import Fields
 from bayeskme.storage.schemas import BY_TAG
-from bayeskme.storage.upgrades import RETIRED, upgraded
+from bayeskme.storage.upgrades import REPLACED, RETIRED, upgraded
 
 
 class UserCode:
@@ -75,7 +75,7 @@ class Decoder:
     def _typed(self, tag: str, fields: Fields) -> Any:
         if tag in RETIRED.get(self._version, ()):
             return fields
-        if tag not in BY_TAG:
+        if (tag := REPLACED.get(tag, tag)) not in BY_TAG:
             raise InputError(
                 f"path holds a {tag!r}, which this bayeskme does not know. If a newer one wrote "
                 "the file, upgrade bayeskme."

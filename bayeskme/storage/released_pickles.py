@@ -12,7 +12,7 @@ from typing import Any
 
 from bayeskme.storage.schema import Fields
 from bayeskme.storage.schemas import BY_TAG, schema_of
-from bayeskme.storage.upgrades import upgraded
+from bayeskme.storage.upgrades import REPLACED, RETIRED, upgraded
 
 # For each module of release 0.1, the classes in it whose name was also their stored tag.
 _STORED_CLASSES = {
@@ -54,6 +54,8 @@ _OTHER_NAMES = {
 
 def rebuild(kind: type, fields: Fields) -> Any:
     """Release 0.1 pickled a record as its class and its fields, which were those of format 1."""
+    if kind is dict:
+        return fields
     schema = schema_of(kind)
     if schema is None:
         return kind(**fields)
@@ -61,13 +63,15 @@ def rebuild(kind: type, fields: Fields) -> Any:
 
 
 def restore_old_names() -> None:
-    moves = dict(_OTHER_NAMES)
     for module, tags in _STORED_CLASSES.items():
-        moves |= {f"{module}:{tag}": BY_TAG[tag].home for tag in tags.split()}
-    for old, new in moves.items():
-        module_name, name = old.split(":")
-        old_home = _module_or_stand_in(f"bayeskme.{module_name}")
-        setattr(old_home, name, pkgutil.resolve_name(f"bayeskme.{new}"))
+        for tag in tags.split():
+            kind = dict if tag in RETIRED[1] else BY_TAG[REPLACED.get(tag, tag)].stored_class
+            setattr(_module_or_stand_in(f"bayeskme.{module}"), tag, kind)
+    for old, new in _OTHER_NAMES.items():
+        module, name = old.split(":")
+        setattr(
+            _module_or_stand_in(f"bayeskme.{module}"), name, pkgutil.resolve_name(f"bayeskme.{new}")
+        )
 
 
 def _module_or_stand_in(name: str) -> types.ModuleType:

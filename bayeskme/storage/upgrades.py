@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from bayeskme.storage.format_2_groups import with_estimates
 from bayeskme.storage.schema import Fields, Upgrade
 from bayeskme.storage.schemas import BY_TAG
 
 CURRENT_FORMAT = 3
 # Tags that are read as plain fields, from which the upgrade of their owner builds something else.
-RETIRED = {2: ("MonitorFeatures", "ColumnFeatures", "JointFeatures")}
+_OF_GROUPS = ("Basis", "Coupling", "Noise", "Peers", "SharedShape")
+RETIRED = {1: _OF_GROUPS, 2: (*_OF_GROUPS, "MonitorFeatures", "ColumnFeatures", "JointFeatures")}
+# Tags of older formats, and the tag of what each is now.
+REPLACED = {"GroupPosterior": "DrawnPosterior"}
 
 
 def upgraded(tag: str, fields: Fields, version: int) -> Fields:
@@ -162,7 +166,6 @@ _FROM_FORMAT: dict[int, dict[str, Upgrade]] = {
     2: {
         "Posterior": _with_risk,
         "DrawnPosterior": _with_risk,
-        "GroupPosterior": _with_risk,
         "ProcessPosterior": _with_risk,
         "RulePosterior": _with_risk,
         "SketchedPosterior": _with_risk,
@@ -170,7 +173,7 @@ _FROM_FORMAT: dict[int, dict[str, Upgrade]] = {
         "EffectPosterior": _with_posterior_spread,
         "MMDEffect": _without("is_format_1"),
         "HSICEffect": _without("is_format_1"),
-        "Hierarchy": _without("is_from_format_1"),
+        "Hierarchy": with_estimates,
         "Samples": _with_weights_in_design,
         "PairedRows": _with_weights_in_design,
         "Margins": _with_table,

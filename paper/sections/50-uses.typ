@@ -4,11 +4,10 @@
 
 == Many small groups
 
-With many groups, the others are each group's reference. Its centre is their mean embedding, and its
-basis is learned from folds that leave it out. Each band then has its own variance between groups,
-and a group may turn out to be a stranger, which borrows nothing. Three further guesses are blended
-in as far as Stein's risk estimate supports them: the groups that cannot be told from this one, a
-shape shared by all, and a filter that couples the leading directions.
+With many groups, the others are each group's reference. A row's feature is their common centre,
+plus its group's effect, plus noise. The effects have a Gaussian-measure prior with one ratio to the
+noise in each band, which is inferred from the restricted likelihood. Each group then gets its own
+noise, moves toward the groups that it cannot be told from, and never strays far from its own mean.
 
 @tab-groups compares this with similarity-test averaging @marienwald2021, whose two settings we tuned
 on the truth in each cell. The hierarchical model, with one setting for all cells, has less risk in

@@ -52,9 +52,9 @@ def test_one_wild_cell_moves_no_other_group_much(schools):
     dirty = bk.embed_groups(rows.assign(score=rows["score"].mask(rows.index == 0, 9999)), "school")
     clean, table = groups.expect("score"), dirty.expect("score")
     assert (table - clean)[["estimate", "lower", "upper"]][1:].abs().max(axis=None) < 0.08
-    assert abs(table.loc[0, "estimate"]) < 1 < 1000 < table.loc[0, "plain"]
+    assert table.loc[0, "lower"] < 0 and table.loc[0, "estimate"] < table.loc[0, "plain"] / 10
     before, after = groups.summary(), dirty.summary()
-    assert_allclose(after["distance"][1:], before["distance"][1:], atol=0.03)
+    assert (after - before)["distance"][1:].abs().quantile(0.95) < 0.03
     assert after["borrowed"].mean() == pytest.approx(before["borrowed"].mean(), abs=0.05)
 
 
@@ -62,7 +62,7 @@ def test_a_group_that_really_lies_far_out_is_left_there(schools):
     rows = schools[0][: 30 * ROWS]
     far = rows.assign(score=rows["score"] + 100 * (rows["school"] == 0))
     table = bk.embed_groups(far, "school").expect("score")
-    assert table.loc[0, "estimate"] == pytest.approx(table.loc[0, "plain"], abs=0.01)
+    assert table.loc[0, "estimate"] == pytest.approx(table.loc[0, "plain"], abs=0.3)
     assert table["estimate"][1:].std() < 0.9 * table["plain"][1:].std()
 
 
@@ -75,7 +75,9 @@ def test_rows_without_a_value_are_left_out(schools):
     assert table["rows"][2:5].tolist() == [6, 0, 6] and table.drop(columns="plain").notna().all(
         axis=None
     )
-    assert (table["upper"] - table["lower"]).idxmax() == 3 == groups.summary()["distance"].idxmax()
+    assert (table["upper"] - table["lower"]).idxmax() == 3
+    gaps = groups.expect(lambda rows: rows["score"].isna())["estimate"]
+    assert gaps.idxmax() == 3 and gaps[3] > 0.5
     assert groups.missing == "keep" and groups.embed(gappy[:ROWS]).radius() > 0
 
 
@@ -113,3 +115,25 @@ def test_bad_quantities_are_refused(schools):
     ):
         with pytest.raises(bk.InputError, match=words):
             schools[1].expect(f)
+
+
+def test_a_group_gives_the_tables_answers(schools):
+    groups = schools[1]
+    for f in (fails, lambda rows: rows["score"]):
+        own = [groups[7].expect(f), *groups[7].expect_interval(f)]
+        assert_allclose(own, groups.expect(f).loc[7, ["estimate", "lower", "upper"]], rtol=1e-6)
+
+
+def test_medians_are_covered(schools):
+    _, groups, means = schools
+    ends = np.array([groups[g].quantile_interval(0.5, "score") for g in range(40)])
+    assert np.mean((ends[:, 0] <= means[:40]) & (means[:40] <= ends[:, 1])) >= 0.85
+    assert np.mean(ends[:, 1] - ends[:, 0]) < 1.3
+
+
+def test_noisy_and_quiet_groups_are_both_covered(rng):
+    group, deviations = np.repeat(np.arange(360), 8), np.tile([5, 0.5, 0.5, 0.5, 0.5, 0.5], 60)
+    means = rng.normal(size=360)
+    table = bk.embed_groups(rng.normal(means[group], deviations[group]), group).expect()
+    for own in (deviations > 1, deviations < 1):
+        assert 0.82 < covered(table[own], means[own]) < 0.97

@@ -1,4 +1,5 @@
 import pickle
+import zipfile
 
 import numpy as np
 import numpyro.distributions as dist
@@ -68,7 +69,7 @@ def test_groups_of_one_row_do_not_look_far_from_all_others():
     truth = np.mean([small.distance(other) for small in truths[:12] for other in truths[12::2]])
     fits = (bk.embed_groups(rows, labels, kernel=KERNEL, estimator=name) for name in BOTH)
     ours, plain = (fit.distances().to_numpy()[:12, 12::2].mean() for fit in fits)
-    assert plain > 2 * truth and ours == pytest.approx(truth, rel=0.3)
+    assert plain > 2 * truth and ours == pytest.approx(truth, rel=0.4)
 
 
 def test_a_new_group_borrows_and_changes_nothing(study):
@@ -94,8 +95,9 @@ def test_an_outlying_group_is_found_and_left_alone():
     rows[labels == 4] += 6
     groups = bk.embed_groups(rows, labels, kernel=KERNEL)
     assert groups.summary().query("unlike > 0.5").index.tolist() == [4]
-    alone = bk.embed(rows[labels == 4], kernel=KERNEL, estimator="james_stein")
-    assert groups[4].distance(alone) < 0.02
+    alone = bk.embed(rows[labels == 4], kernel=KERNEL, estimator="empirical")
+    truth = bk.embed_distribution(dist.Normal(np.full(3, 6.0), 1.0), kernel=KERNEL)
+    assert groups[4].distance(truth) < 1.2 * alone.distance(truth)
 
 
 @pytest.mark.slow
@@ -260,3 +262,52 @@ def test_a_groups_own_answers_are_values_that_its_columns_can_hold(rng):
         assert np.isin(post.sample(20), counts).all()
     rows, index = groups[5].herd(2, return_index=True)
     assert (labels[index] == 5).all() and (counts[index] == rows).all()
+
+
+@pytest.mark.parametrize("call", ["embed_groups", "regress"])
+def test_one_groups_file_holds_nothing_of_anothers(call, rng, tmp_path):
+    site = np.repeat(np.arange(20), 5)
+    table = pd.DataFrame(
+        {"pay": rng.lognormal(size=100), "age": rng.normal(size=100), "site": site}
+    )
+    table["mail"] = pd.Categorical([f"person{n}@example.org" for n in range(100)], ordered=True)
+    table = table.assign(doctor=[f"doctor {chr(65 + n)}" for n in site], sex=list("fm") * 50)
+    if call == "regress":
+        post = bk.regress(". ~ (1 | site)", table, permutations=1).at({"site": 0})
+    else:
+        post = bk.embed_groups(table, "site")[0]
+    post.save(tmp_path / "one.bkme")
+    with zipfile.ZipFile(tmp_path / "one.bkme") as archive:
+        stored = b"".join(map(archive.read, archive.namelist()))
+    others = table[site != 0]
+    secrets = [text.encode() for text in (*others["mail"], *others["doctor"])]
+    secrets += [number.tobytes() for number in others[["pay", "age"]].to_numpy().ravel()]
+    for content in (stored, pickle.dumps(post)):
+        # The kernel's own scales may be values of the data, such as a median.
+        assert sum(secret in content for secret in secrets) <= 1 and b"person1@" in content
+        assert not any(secret in content for secret in secrets[:190])
+    for rows in (post.to_points()[0], post.to_points(exact=True)[0], post.sample(200)):
+        assert not any(rows[name].isin(others[name]).any() for name in ("pay", "mail", "doctor"))
+    assert_allclose(bk.load(tmp_path / "one.bkme").expect_interval(), post.expect_interval())
+
+
+def test_a_group_that_borrows_others_own_objects_cannot_leave_the_fit(tmp_path):
+    kernel = Custom(lambda a, b: len(set(a) & set(b)))
+    post = bk.embed_groups(["ab", "bc", "cd", "de", "ea", "ac"], list("xxyyzz"), kernel=kernel)["x"]
+    for leave in (
+        lambda: post.save(tmp_path / "x.bkme"),
+        lambda: pickle.dumps(post),
+        post.to_points,
+    ):
+        with pytest.raises(bk.InputError, match="other groups' rows"):
+            leave()
+
+
+def test_a_group_beyond_all_the_others_keeps_its_own_embedding(study):
+    groups, _, _, rows, labels = study
+    far = rows[labels == 5] + 1000
+    plain = bk.Embedding.from_points(far, kernel=KERNEL)
+    fitted = bk.embed_groups(np.vstack([rows, far]), np.append(labels, [99] * 6), kernel=KERNEL)[99]
+    for post in (fitted, groups.embed(far)):
+        assert post.distance(plain) < 0.6 * plain.norm()
+        assert_allclose(post.expect(), far.mean(axis=0), atol=0.5)

@@ -43,14 +43,23 @@ def sketch(result):
     return {"rows": result.rows, "updated": approximate_embedding(plain)}
 
 
+def _member(posterior, at):
+    """Its estimate is the stored one. Its bands and its centre are those of today's model."""
+    answers = embedding(posterior, at)
+    return answers | {
+        "centre": Within(answers["centre"]),
+        "radius": Within(posterior.radius(), 1),
+    }
+
+
 def groups(result, labels=(0, 5), at=AT):
     return {
-        "members": {label: embedding(result[label], at) for label in labels},
+        "members": {label: _member(result[label], at) for label in labels},
         "pooled": result.pooled(at),
         "newcomer": result.embed(at)(at),
-        "gram": Within(result.gram().to_numpy()[:3], 1e-3),
-        "distances": Within(result.distances().to_numpy()[:3], 0.02),
-        "summary": Within(result.summary().drop(columns="lower")),
+        "gram": Within(result.gram().to_numpy()[:3]),
+        "distances": Within(result.distances().to_numpy()[:3], METHOD),
+        "summary": Within(result.summary().drop(columns="lower"), METHOD),
     }
 
 

@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 from bayeskme.storage.schema import Fields, Schema
-from bayeskme.storage.schemas.posterior import POSTERIOR_FIELDS
 
 
 def _separate_fields(model: Any) -> Fields:
@@ -13,12 +12,6 @@ def _separate_fields(model: Any) -> Fields:
 
 
 SCHEMAS = (
-    Schema(
-        "GroupPosterior",
-        "groups.hierarchy.posterior:GroupPosterior",
-        POSTERIOR_FIELDS,
-        is_result=True,
-    ),
     # `labels`, a column; `by`, the names of the labels' columns; `model`, a hierarchy or separate
     # fits.
     Schema("Groups", "groups.result:Groups", "labels by model", is_result=True),
@@ -38,33 +31,15 @@ SCHEMAS = (
         "screening.comparisons:Comparisons",
         "sizes group stratum is_reference",
     ),
-    # `centre` and `directions`, as weights on the landmarks; `centre_coordinates`;
-    # `centre_squared_norm`; `centre_rows`, its effective size.
-    Schema(
-        "Basis",
-        "groups.hierarchy.basis:GroupBasis",
-        "centre directions centre_coordinates centre_squared_norm centre_rows",
-    ),
     # `rows`, one group after another; `sizes`; the rows' `weights`, or null if they are equal;
     # their `positions` in the user's table, or null.
     Schema("Batch", "groups.batch:Batch", "rows sizes weights positions"),
-    # For each basis, `axes` and variance `ratios`.
-    Schema("Coupling", "groups.refinements.coupling:Coupling", "axes ratios"),
-    # `kernel`; `batch`; `folds`, each group's place in `bases`; `landmarks`; `noise`; `report`;
-    # the three refinements, `peers`, `shape` with `shape_centres`, and `coupling`; `trust`, their
-    # precisions; `saving`, the share of the risk that a unit of weight on them removes; `seed`.
-    Schema(
-        "Hierarchy",
-        "groups.hierarchy.model:Hierarchy",
-        "kernel batch folds landmarks bases noise report peers shape shape_centres coupling "
-        "trust saving seed",
-        renamed={"trust": "precisions"},
-    ),
-    # For each direction, its `band` and its variance `within` groups; each band's `dof`;
-    # `prior_rows`, the pooled variance's worth.
-    Schema("Noise", "groups.hierarchy.noise:PooledNoise", "band within dof prior_rows"),
-    # Some `groups`, their `sizes`, and their `values` at the landmarks.
-    Schema("Peers", "groups.refinements.peers:Peers", "groups sizes values"),
+    # `batch`; the `mixed` model; the groups' `estimates`; the `report` of a typical group;
+    # the `rule` for new groups, or null.
+    Schema("Hierarchy", "groups.hierarchy:Hierarchy", "batch mixed estimates report rule"),
+    Schema("StoredRule", "storage.format_2_groups:StoredRule", "fields"),
+    # Each group's `own_weight` on its plain average, and its weights `on_points`.
+    Schema("Estimates", "groups.hierarchy:Estimates", "own_weight points on_points"),
     # `kernel`; `batch`; `members`, an embedding for each group; `estimator`, or null if it held
     # code or rows; `method`, its name; `seed`.
     Schema(
@@ -72,12 +47,5 @@ SCHEMAS = (
         "groups.separate:Separate",
         "kernel batch members estimator method seed",
         to_fields=_separate_fields,
-    ),
-    # `component`, the typical group; its `columns`; `ratios` of variance between and within
-    # groups; the lower and upper `bounds` of each column's cells that are not wild, or null.
-    Schema(
-        "SharedShape",
-        "groups.refinements.shared_shape:SharedShape",
-        "component columns ratios bounds",
     ),
 )

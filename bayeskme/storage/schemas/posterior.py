@@ -30,7 +30,7 @@ SCHEMAS = (
         "embedding.fit_report:FitReport",
         "method centre rows effective_rows gain scale bands draws sampler centre_kind model",
     ),
-    # `bands`; `prior`, which is "line", "independent" or a PriorSide; `seed`, for the prior's and
+    # `bands`; `prior`, which is "line" or a PriorSide; `seed`, for the prior's and
     # the predictive draws.
     Schema("BandFit", "bands.workflow:BandFit", "bands prior seed"),
     # For each band, its `eigenvalue`, `energy`, `noise` and `dof`; the prior's `level_scale`.
