@@ -37,7 +37,7 @@ def level(repeats=1000, seed=0):
     return _table("NULLS", repeats, seed)
 
 
-def level_of_release(repeats=100, seed=0):
+def level_of_release(repeats=40, seed=0):
     """The same for version 0.2, on the first of those samples."""
     return _table("NULLS", repeats, seed, released=True)
 

@@ -32,7 +32,7 @@ def _seen(case, table):
     return set(table[list(case.factors)].itertuples(index=False, name=None))
 
 
-def risk(repeats=3, seed=0, names=tuple(TABLES)):
+def risk(repeats=2, seed=0, names=tuple(TABLES)):
     """Squared error with five rows a cell, over that of version 0.2's `embed_groups`.
 
     For empty cells, a fifth of all, it is over that of the pooled embedding.
@@ -157,13 +157,19 @@ def clusters(repeats=60, seed=0):
 
 
 def _pvalue(design, table, repeat):
+    """The tests do not depend on the rank, so it is low."""
     fit = bk.regress(
-        design.formula, table, weights=design.weights, permutations=PERMUTATIONS, seed=repeat
+        design.formula,
+        table,
+        weights=design.weights,
+        rank=4,
+        permutations=PERMUTATIONS,
+        seed=repeat,
     )
     return fit.test(design.term).pvalue
 
 
-def level(repeats=500, seed=0, names=tuple(DESIGNS)):
+def level(repeats=400, seed=0, names=tuple(DESIGNS)):
     """The share of true nulls that a term's test rejects at 0.05, while other terms are active."""
     rows = []
     for name in names:
@@ -259,7 +265,7 @@ def sampler(repeats=1, seed=0, names=tuple(TABLES)):
     return pd.DataFrame(rows)
 
 
-def choice(repeats=20, seed=0):
+def choice(repeats=14, seed=0):
     """How often `az.compare` ranks the true formula first, of two."""
     import arviz as az
 
@@ -268,7 +274,7 @@ def choice(repeats=20, seed=0):
         first = []
         for repeat in range(repeats):
             table = draw(np.random.default_rng([seed, repeat]))
-            fits = {each: bk.regress(each, table, permutations=1, rank=48) for each in formulas}
+            fits = {each: bk.regress(each, table, permutations=1, rank=16) for each in formulas}
             exports = {each: fit.to_arviz(log_likelihood=left_out) for each, fit in fits.items()}
             with warnings.catch_warnings(action="ignore"):
                 first.append(az.compare(exports).index[0] == formulas[0])

@@ -89,7 +89,7 @@ CALLS = {
     ),
     "screen": lambda X, new, k: bk.screen(X, LABELS, kernel=k).results["statistic"],
     "regress": lambda X, new, k: bk.regress(
-        "~ t", {"t": TARGET}, outcome=X, kernel=k, permutations=1, rank=8
+        "~ t", {"t": TARGET}, outcome=X, kernel=k, permutations=1
     ).at()(new),
     "hsic": lambda X, new, k: bk.hsic(X, TARGET, kernel_x=k).estimate,
     "hsic_test": lambda X, new, k: bk.hsic_test(X, TARGET, kernel_x=k, permutations=9).unbiased,

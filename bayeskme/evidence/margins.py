@@ -284,6 +284,11 @@ def _directions(
         roots = np.sqrt(shares[cells])
         axes = np.linalg.eigh(np.diag(roots**2) - np.outer(roots**2, roots**2))[1][:, :0:-1]
         return (base - shares @ base) @ axes, np.ones(len(cells) - 1)
+    if is_open and np.count_nonzero(counts) == 1:
+        # A constant's two principal components have one variance, so rounding would mix them.
+        side = np.sign(np.arange(len(GRID)) - np.argmax(counts))
+        table = np.column_stack([side - shares @ side, side**2 - shares @ side**2])
+        return table, shares @ table**2
     table, variances = principal_table(base, shares)
     # The level rises with the value, the spread with its size, and a category with its commonest.
     leanings = np.tile(

@@ -185,6 +185,7 @@ class Hierarchy(Record):
             shares,
             kept,
             mixed.rows,
+            True,
         )
 
     def _new(self, batch: Batch) -> Cells:

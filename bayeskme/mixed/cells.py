@@ -35,13 +35,15 @@ _LOCAL = 0.7  # the share of an error that lies where the cell has its mass
 class OwnRows(NamedTuple):
     """A cell's `rows`, their `shares` in its plain average, and the weights that its tail `kept`.
 
-    `positions` are their numbers in the user's table, if those are known.
+    `positions` are their numbers in the user's table, if those are known. `are_whole` is as in
+    `Answerer`.
     """
 
     rows: Sample
     shares: np.ndarray
     kept: np.ndarray
     positions: np.ndarray | None
+    are_whole: bool = True
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -233,6 +235,7 @@ def posterior_of(
         shares,
         kept,
         model.rows,
+        own.are_whole,
     )
 
     chances = np.maximum(answerer.weights(), 0)

@@ -113,7 +113,8 @@ class Answerer(Record):
     """Some `cells` in the features of `frame` times `turn`, and their own `rows`.
 
     `noise` has the features' pooled variances. `shares`, (C, rows), gives the plain averages, and
-    `kept` is each row's weight in its cell's tail. So many rows were `fitted`.
+    `kept` is each row's weight in its cell's tail. So many rows were `fitted`. If the cells
+    `are_whole`, nothing was averaged over, and their rows are a sample of them.
     """
 
     frame: Frame
@@ -124,6 +125,7 @@ class Answerer(Record):
     shares: scipy.sparse.csr_array
     kept: scipy.sparse.csr_array
     fitted: float
+    are_whole: bool
 
     @cached_property
     def everything(self) -> Sample:
@@ -183,9 +185,10 @@ class Answerer(Record):
         left = at_points - (features - features.mean(axis=0)) @ slopes
         leverage = np.einsum("pj,jp->", features, self.frame.regression) / len(features)
         left = np.var(left, axis=0) / (1 - leverage) ** 2
-        variance, dof = self._variance(centred, slopes, left)
-        moved, added = self._beyond(centred[:count] - at_points.mean(axis=0), slopes, left)
-        mean = centre + (self._estimates(centred) + moved) / share
+        variance, dof = self._variance(centred, self.shares @ known[:count], slopes, left)
+        estimate = self._estimates(centred)
+        moved, added = self._beyond(centred, estimate, slopes, left)
+        mean = centre + (estimate + moved) / share
         variance = (variance + added) / share**2
         mean = np.clip(np.where(is_rate, _within(mean, variance, low, high), mean), low, high)
 
@@ -196,10 +199,12 @@ class Answerer(Record):
         return Means(mean, variance, dof, low, high, is_rate, rows, only, _SKEWNESS * skew)
 
     def _variance(
-        self, values: np.ndarray, slopes: np.ndarray, left: np.ndarray
+        self, values: np.ndarray, known: np.ndarray, slopes: np.ndarray, left: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """And its degrees of freedom. The features' `slopes` leave the variance `left` of f."""
+        """And its degrees of freedom. f is `known` in this share of each cell's rows, and the
+        features' `slopes` leave the variance `left` of it."""
         cells, sizes, own = self.cells, self.sizes[:, None], values[: len(self.rows)]
+        sizes = sizes * known
         squares = np.linalg.solve(self.turn, slopes) ** 2
         # The points' own mean of what is left is not exactly the rows'.
         tail = cells.tail + (1 - self.kept.sum(axis=1)) ** 2 / _POINTS_WORTH
@@ -223,21 +228,26 @@ class Answerer(Record):
         return variance, dof_of(sizes, 1 - trust.mean(axis=1, keepdims=True))
 
     def _beyond(
-        self, own: np.ndarray, slopes: np.ndarray, left: np.ndarray
+        self, values: np.ndarray, estimate: np.ndarray, slopes: np.ndarray, left: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """What to add to means and variances where a cell's rows clearly have more of f than their
-        features say, as when they lie beyond all the points."""
-        sizes = np.maximum(self.sizes[:, None], 1)
-        own = (
-            own
-            - self.frame.features(self.rows, slopes)
-            + self.frame.point_features.mean(axis=0) @ slopes
-        )
+        """What to add to means and variances where a cell's own rows clearly say otherwise.
+
+        Unless the cells are whole, their rows can speak only of what the features leave of f.
+        """
+        sizes, own = np.maximum(self.sizes[:, None], 1), values[: len(self.rows)]
+        if self.are_whole:
+            left = left + self.noise @ np.linalg.solve(self.turn, slopes) ** 2
+        else:
+            at_points = values[len(own) :] - self.frame.point_features @ slopes
+            own = own - self.frame.features(self.rows, slopes) - at_points.mean(axis=0)
+            estimate = self.kept @ own
         mean = self.shares @ own
         squares = sizes * np.maximum(self.shares @ own**2 - mean**2, 0)
         noise = (squares + _POOLED_ROWS * left) / (sizes - 1 + _POOLED_ROWS) / sizes
-        share = np.maximum(1 - _CLEAR**2 * noise / (mean**2 + 1e-300), 0) * (sizes > 1.5)
-        return share * (mean - self.kept @ own), share * noise
+        share = np.maximum(1 - _CLEAR**2 * noise / ((mean - estimate) ** 2 + 1e-300), 0) * (
+            sizes > 1.5
+        )
+        return share * (mean - estimate), share * noise
 
     def _estimates(self, values: np.ndarray) -> np.ndarray:
         own, at_points = values[: len(self.rows)], values[len(self.rows) :]

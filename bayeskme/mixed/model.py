@@ -21,6 +21,7 @@ NO_LEVEL = -1
 
 # So many leading features are turned, if the design has so many columns for each.
 _MOST_TURNED, _COLUMNS_PER_TURNED = 10, 3
+_OWN_DEVIATION = 1.5  # of a turned feature's log ratios, around its bands'
 _LARGEST_STEP_UP = 2.0
 _RIDGE = 0.01  # relative to their total noise
 
@@ -134,12 +135,7 @@ class MixedModel(Record):
         report = _report(found, table, sizes, rows, band_model.method)
         if report.diagnostics:
             band_model.warn_of_poor_mixing(report.diagnostics)
-        totals = (
-            sums.squares.diagonal() - sums.cross[layout.intercept] ** 2 / diagonal[layout.intercept]
-        )
-        explained = np.clip(1 - noise * (rows - 1) / (totals + 1e-150), 0, 1)
-        explained *= frame.eigenvalues > frame.eigenvalues[-1:] * (len(frame) > _MOST_TURNED)
-        aligned = min(1, explained @ explained / max(np.sum(diagonal > 0) - 2, 1))
+        aligned = _aligned(frame, layout, sums, noise * (rows - 1))
         tail = sums.tail / diagonal[layout.intercept]
         parts = (
             turn,
@@ -302,9 +298,9 @@ def _effects(
 def _own_ratios(
     equations: Equations, layout: Layout, sums: Sums, of_bands: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The first features' log ratios, a priori within one of their bands', and the covariances."""
+    """The first features' log ratios, a priori near those of their bands, and the covariances."""
     singles = [Band(sums.cross[:, [j]], sums.squares[j, j], 1.0) for j in range(len(of_bands))]
-    prior = Prior(of_bands, np.eye(len(of_bands)))
+    prior = Prior(of_bands, np.eye(len(of_bands)) / _OWN_DEVIATION**2)
     own, covariance = components.most_probable(equations, layout, singles, prior)
     return own, np.einsum("jsjt->jst", covariance.reshape(*own.shape, *own.shape))
 

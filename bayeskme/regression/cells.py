@@ -167,12 +167,22 @@ def answerer_of(
     shown = tails_shown(model.frame, rows.outcomes, cell, 1 / np.where(squares > 0, squares, 1))
     kept += np.maximum(found.unlike, shown)[cell] * (shares - kept)
     found = found._replace(tail=found.tail + shown * np.maximum(squares - found.tail, 0))
+    # Without a level of its own, a cell follows its formula and not its rows.
+    are_whole = bool(np.isfinite(cells).all() and terms.finest is not None)
     plain, of_tail = (
         scipy.sparse.csr_array((each, (cell, np.arange(len(own)))), (len(cells), len(own)))
         for each in (shares, kept)
     )
     return Answerer(
-        model.frame, model.turn, model.noise, found, rows.outcomes, plain, of_tail, model.rows
+        model.frame,
+        model.turn,
+        model.noise,
+        found,
+        rows.outcomes,
+        plain,
+        of_tail,
+        model.rows,
+        are_whole,
     ), own
 
 

@@ -143,7 +143,13 @@ class Regression(Result):
             )
         found, own = answerer_of(self.model, self.terms, self.rows, wanted)
         positions = None if self.rows.positions is None else self.rows.positions[own]
-        rows = OwnRows(found.rows, found.shares.toarray()[0], found.kept.toarray()[0], positions)
+        rows = OwnRows(
+            found.rows,
+            found.shares.toarray()[0],
+            found.kept.toarray()[0],
+            positions,
+            found.are_whole,
+        )
         hidden = hidden_from(
             self.terms, self.rows, self.terms.completed(wanted.values, wanted.are_given)[0]
         )

@@ -46,9 +46,10 @@ def test_the_witness_ball_covers_a_large_difference_under_a_narrow_kernel(rng):
 def test_a_flag_that_no_group_has_gets_wilsons_upper_end(estimator, rng):
     groups = bk.embed_groups(rng.normal(size=60), np.arange(60) % 10, estimator=estimator)
     never, always = groups.expect(lambda x: x > 9), groups.expect(lambda x: x < 9)
-    wilson = stats.binomtest(0, 6).proportion_ci(0.9, method="wilson").high
-    assert (never["lower"] == 0).all() and never["upper"].to_numpy() == pytest.approx(wilson)
-    assert always["lower"].to_numpy() == pytest.approx(1 - wilson)
+    alone, pooled = (stats.binomtest(0, n).proportion_ci(0.9, "wilson").high for n in (6, 60))
+    least = alone if estimator == "empirical" else pooled
+    assert (never["lower"] == 0).all() and never["upper"].between(least - 1e-9, alone + 1e-9).all()
+    assert always["lower"].to_numpy() == pytest.approx(1 - never["upper"])
     if estimator == "empirical_bayes":
         assert groups[0].expect_interval(lambda x: x > 9)[1] > 0.01
 

@@ -37,7 +37,11 @@ SCHEMAS = (
     ),
     Schema("Offsets", "mixed.levels:Offsets", "means sizes within"),
     Schema("Cells", "mixed.model:Cells", "means variances noise tail unlike"),
-    Schema("Answerer", "mixed.means:Answerer", "frame turn noise cells rows shares kept fitted"),
+    Schema(
+        "Answerer",
+        "mixed.means:Answerer",
+        "frame turn noise cells rows shares kept fitted are_whole",
+    ),
     Schema(
         "CellPosterior",
         "mixed.cells:CellPosterior",
