@@ -299,9 +299,11 @@ def _cost(rows, levels, seed):
     if rows == 2000:
         start = time.perf_counter()
         peers.in_r(
-            'adonis2(dist(t[c("a", "b", "c")]) ~ arm + sex + age, t, by="margin")$R2', [table]
+            'adonis2(dist(t[c("a", "b", "c")]) ~ arm + sex + age, t, '
+            'by="margin", permutations=49)$R2',
+            [table],
         )
-        row["adonis2, seconds"] = time.perf_counter() - start
+        row["adonis2 with 49 permutations"] = time.perf_counter() - start
     return row
 
 

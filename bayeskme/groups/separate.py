@@ -18,6 +18,7 @@ from bayeskme.groups.batch import Batch
 from bayeskme.groups.stack import Stack
 from bayeskme.kernels.base import Kernel
 from bayeskme.mixed.means import Means, Quantity, mean_table, one_sided, read_quantity
+from bayeskme.mixed.stand_ins import withholding
 from bayeskme.report.progress import progress_bar
 
 
@@ -112,6 +113,8 @@ def check_sizes(
 
 
 def _estimate(estimator: EstimatorBase, kernel: Kernel, group: Batch, seed: int) -> Embedding:
+    # The table's columns know every group's labels, which one group's file must not hold.
+    group = replace(group, rows=withholding(group.rows, {}))
     result = estimator.solve(Problem(group.rows, kernel, np.array(group.shares), seed))
     if not same_kernel(result.kernel, kernel, group.rows):
         raise InputError(

@@ -189,7 +189,11 @@ class Answerer(Record):
         estimate = self._estimates(centred)
         moved, added = self._beyond(centred, estimate, slopes, left)
         mean = centre + (estimate + moved) / share
-        variance = (variance + added) / share**2
+        # Its own gaps leave a cell less sure than the model's share of them would.
+        own = (self.sizes[:, None] * (self.shares @ known[:count]) + _POOLED_ROWS * share) / (
+            self.sizes[:, None] + _POOLED_ROWS
+        )
+        variance = (variance + added) / (share * np.clip(own, share / 2, share))
         mean = np.clip(np.where(is_rate, _within(mean, variance, low, high), mean), low, high)
 
         second = np.mean(at_points**2, axis=0) + 1e-150

@@ -138,7 +138,7 @@ def withholding(rows: Sample, hidden: dict[int, np.ndarray]) -> Sample:
     """With `WITHHELD` for each column's `hidden` codes, and no label that no row then has."""
     values, columns, mark = rows.values.copy(), list(rows.columns), code_of(WITHHELD)
     for j, column in enumerate(columns):
-        if column.kind == "category":
+        if column.kind in ("category", "object"):
             own = values[:, j]
             own[np.isin(own, hidden.get(j, ())) & (own != GAP_CODE)] = mark
             known = column.labels | {mark: WITHHELD}

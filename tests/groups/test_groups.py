@@ -264,7 +264,7 @@ def test_a_groups_own_answers_are_values_that_its_columns_can_hold(rng):
     assert (labels[index] == 5).all() and (counts[index] == rows).all()
 
 
-@pytest.mark.parametrize("call", ["embed_groups", "regress"])
+@pytest.mark.parametrize("call", ["empirical_bayes", "james_stein", "regress"])
 def test_one_groups_file_holds_nothing_of_anothers(call, rng, tmp_path):
     site = np.repeat(np.arange(20), 5)
     table = pd.DataFrame(
@@ -275,7 +275,7 @@ def test_one_groups_file_holds_nothing_of_anothers(call, rng, tmp_path):
     if call == "regress":
         post = bk.regress(". ~ (1 | site)", table, permutations=1).at({"site": 0})
     else:
-        post = bk.embed_groups(table, "site")[0]
+        post = bk.embed_groups(table, "site", estimator=call)[0]
     post.save(tmp_path / "one.bkme")
     with zipfile.ZipFile(tmp_path / "one.bkme") as archive:
         stored = b"".join(map(archive.read, archive.namelist()))
@@ -288,7 +288,7 @@ def test_one_groups_file_holds_nothing_of_anothers(call, rng, tmp_path):
         assert not any(secret in content for secret in secrets[:190])
     for rows in (post.to_points()[0], post.to_points(exact=True)[0], post.sample(200)):
         assert not any(rows[name].isin(others[name]).any() for name in ("pay", "mail", "doctor"))
-    assert_allclose(bk.load(tmp_path / "one.bkme").expect_interval(), post.expect_interval())
+    assert_allclose(bk.load(tmp_path / "one.bkme").expect(), post.expect())
 
 
 def test_a_group_that_borrows_others_own_objects_cannot_leave_the_fit(tmp_path):
