@@ -42,7 +42,7 @@ def risk(repeats=None, seed=0, names=tuple(cases.CASES)):
     for number, name in enumerate(names):
         for bandwidth, scale in BANDWIDTHS.items():
             rng, make = np.random.default_rng([seed, number]), cases.CASES[name]
-            count = repeats or int(np.clip(500 // len(make(rng)), 5, 80))
+            count = repeats or int(np.clip(160 // len(make(rng)), 2, 80))
             found = zip(*(one_fit(make, scale, rng) for _ in range(count)), strict=True)
             ours, plain, james_stein, covered, similarity = map(np.array, found)
             ratio, error = ratio_with_error(ours, plain)
@@ -71,7 +71,7 @@ def _cost(count, repeats, seed):
     return {"groups": count, **pd.DataFrame(runs).min(), "peak megabytes": peak}
 
 
-def cost(repeats=2, seed=0):
+def cost(repeats=1, seed=0):
     """Processor time and peak memory for groups of five rows, each size in a new process."""
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         return pd.DataFrame([pool.apply(_cost, (n, repeats, seed)) for n in (2000, 20_000)])
