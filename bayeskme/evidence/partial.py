@@ -24,7 +24,8 @@ _MOST_DENSE = 24
 class Partial:
     """For units with a `precision`, in strata, and the dense columns of a `nuisance`.
 
-    `columns` is sparse, and has at most so many `contrasts`.
+    `columns` is sparse, and has at most so many `contrasts`. The units' noise is independent, but
+    for standard normal multiples of the `shared` columns.
     """
 
     def __init__(
@@ -34,10 +35,12 @@ class Partial:
         nuisance: np.ndarray,
         stratum: np.ndarray,
         precision: np.ndarray,
+        shared: np.ndarray | None = None,
     ) -> None:
         self.stratum, self.precision, self.root = stratum, precision, np.sqrt(precision)[:, None]
         self.nuisance = np.empty((len(stratum), 0))
         self.nuisance = self._orthonormal(nuisance)
+        self.shared = self.nuisance[:, :0] if shared is None else self.residuals(shared)
         self.dof = len(stratum) - int(stratum.max()) - 1 - self.nuisance.shape[1]
         self.marks: Any
         if columns.shape[1] <= _MOST_DENSE:
@@ -72,7 +75,7 @@ class Partial:
         with the column that every unit takes. Several tables add their variances.
         """
         block, vectors = principal_directions(block, residuals)
-        vectors = np.hstack([vectors, self.nuisance]).astype(np.float32)
+        vectors = np.hstack([vectors, self.shared, self.nuisance]).astype(np.float32)
         shares = self.precision / np.bincount(self.stratum, self.precision)[self.stratum]
         strata, squares = summing(self.stratum, np.sqrt(shares)).T.tocsr().astype(np.float32), []
         for marks in self._arranged(order, signs, vectors.shape[1]):
@@ -81,8 +84,9 @@ class Partial:
             sums = np.einsum("tkr,tkr->rt", sums, sums).astype(float)
             whole = (marks**2).sum(axis=1).reshape(shape[:2]).sum(axis=1)
             means = ((marks @ strata) ** 2).sum(axis=1).reshape(shape[:2]).sum(axis=1)
-            left = whole - means - sums[block.width :].sum(axis=0)
-            squares.append(self.dof * sums[: block.width] / np.maximum(left, 1e-4 * whole + 1e-30))
+            own, shared, lost = np.split(sums, np.cumsum([block.width, self.shared.shape[1]]))
+            left = whole - means + shared.sum(axis=0) - lost.sum(axis=0)
+            squares.append(self.dof * own / np.maximum(left, 1e-4 * whole + 1e-30))
         found = np.hstack(squares)
         found[:, 1:] *= max(len(signs), 1)
         dof = float(self.dof) if order is not None else np.inf

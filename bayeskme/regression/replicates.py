@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from bayeskme.compute.linalg import positive_eigenpairs
 from bayeskme.errors import InputError
 from bayeskme.evidence.design import (
     Design,
@@ -26,8 +27,8 @@ from bayeskme.regression.variation import contains
 
 # With less than this share of a row's usual variation inside clusters, a term lies between them.
 _WITHIN = 0.2
-# Strata must leave a term this share of the variation that it had.
-_LEFT_BY_STRATA = 0.75
+# Strata must leave a term this share of the variation that it had, and so many units to move.
+_LEFT_BY_STRATA, _FEWEST_FREE = 0.75, 12
 
 
 class Units(NamedTuple):
@@ -108,7 +109,9 @@ class Comparison(NamedTuple):
         unit, others = " and ".join(names) or "row", _others(terms, number, replicates * is_between)
         units, constant, nuisance, noise = bins, others, np.empty((len(bins.mass), 0)), None
         if is_between:
-            units, constant, nuisance, noise = _clusters(terms, replicates[0], bins, others, spread)
+            units, constant, nuisance, noise, shared = _clusters(
+                terms, replicates[0], bins, others, spread
+            )
         columns = units.columns(terms, number, coded=False)
         stratum, rest = _strata(terms, units, columns, constant)
         nuisance = np.hstack([nuisance, *(units.columns(terms, n).toarray() for n in rest)])
@@ -125,7 +128,9 @@ class Comparison(NamedTuple):
         if noise is not None:
             # Each feature has its own variance between clusters, and so its own precisions.
             factors = UnitMoments(residuals, noise, 0 * stratum).equalised()[1]
-            contrast = fitted(np.mean(factors**2, axis=1))
+            precision = np.mean(factors**2, axis=1)
+            typical = np.sqrt(np.mean(precision * units.square / units.mass**2))
+            contrast = fitted(precision, shared / typical)
             residuals = contrast.residuals(units.features) * factors
             residuals = contrast.residuals(residuals / contrast.root**2)
 
@@ -186,7 +191,8 @@ def _strata(
             levels[n] = units.level([basis.column for basis in bases])
     for level in sorted(levels.values(), key=lambda own: -own.max()):
         finer, before = numbered(stratum, level), _left_within(columns, stratum)
-        if not stratum.any() or _left_within(columns, finer) >= _LEFT_BY_STRATA * before:
+        is_cheap = _left_within(columns, finer) >= _LEFT_BY_STRATA * before
+        if not stratum.any() or (is_cheap and len(finer) - finer.max() > _FEWEST_FREE):
             stratum = finer
     absorbed = [n for n, level in levels.items() if numbered(stratum, level).max() == stratum.max()]
     return stratum, [n for n in others if n not in absorbed]
@@ -208,11 +214,12 @@ def _signs(
 
 def _clusters(
     terms: Terms, grouping: Grouping, bins: Units, others: list[int], spread: Spread
-) -> tuple[Units, list[int], np.ndarray, np.ndarray]:
+) -> tuple[Units, list[int], np.ndarray, np.ndarray, np.ndarray]:
     """The clusters' means, less the effects of what varies within them.
 
     Then the terms that are constant in a cluster, other columns that nearly are, and the noise that
-    the rows' variance gives to each mean.
+    the rows' variance gives to each mean. Last, in a row's deviations, the columns along which all
+    means err together, since they share those effects' estimates.
     """
     unit = bins.level(grouping.columns)
     constant = [
@@ -235,7 +242,9 @@ def _clusters(
     ) + 1e-9 * total
     within = root * within[:, varies]
     cross = within.T @ (root * bins.features)
-    slopes = np.linalg.pinv(within.T @ within, 1e-10, hermitian=True) @ cross
+    values, axes = positive_eigenpairs(within.T @ within, floor=1e-10 * np.sum(within**2))
+    whitening = axes / np.sqrt(values)
+    slopes = whitening @ (whitening.T @ cross)
     plain = bins.joined(unit)
     left = spread.squares - plain.mass @ plain.features**2 - np.sum(slopes * cross, axis=0)
     variance = (
@@ -246,4 +255,6 @@ def _clusters(
     )
     means = summing(unit, bins.mass / plain.mass[unit]) @ columns
     units = plain._replace(features=plain.features - means[:, varies] @ slopes)
-    return units, constant, means[:, ~varies], np.outer(plain.square / plain.mass**2, variance)
+    noise = np.outer(plain.square / plain.mass**2, variance)
+    shared = means[:, varies] @ whitening * np.sqrt(plain.square.sum() / plain.mass.sum())
+    return units, constant, means[:, ~varies], noise, shared

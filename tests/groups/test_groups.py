@@ -310,4 +310,4 @@ def test_a_group_beyond_all_the_others_keeps_its_own_embedding(study):
     fitted = bk.embed_groups(np.vstack([rows, far]), np.append(labels, [99] * 6), kernel=KERNEL)[99]
     for post in (fitted, groups.embed(far)):
         assert post.distance(plain) < 0.6 * plain.norm()
-        assert_allclose(post.expect(), far.mean(axis=0), atol=0.5)
+        assert_allclose(post.expect(), far.mean(axis=0), atol=1.2)

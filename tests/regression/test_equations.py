@@ -107,3 +107,15 @@ def test_a_partial_contrast_ranks_arrangements_as_least_squares_does(rng, levels
         for own in (left @ labels[each] for each in order)
     ]
     assert stats.spearmanr(scores, explained).statistic > 0.9
+
+
+def test_an_error_that_all_units_share_is_no_evidence(rng):
+    marks, block = np.repeat([[1.0], [0.0]], 20, axis=0), Block.single(0, np.ones(30), np.asarray)
+    values = rng.normal(size=(40, 30)) + 0.5 * marks * rng.normal(size=30)
+    order, pvalues = np.array([np.arange(40), *(rng.permutation(40) for _ in range(199))]), []
+    for shared in (None, 0.5 * marks):
+        options = np.empty((40, 0)), np.zeros(40, dtype=int), np.ones(40), shared
+        contrast = Partial(scipy.sparse.csr_array(marks), 1, *options)
+        scores = contrast.scores(block, contrast.residuals(values), order, [])[0]
+        pvalues.append(np.mean(scores >= scores[0]))
+    assert pvalues[0] < 0.02 and pvalues[1] > 0.1
