@@ -121,7 +121,8 @@ class Nested(NamedTuple):
     def clusters(self):
         table = r_table(*self.source)[[self.cluster, self.factor, *self.outcomes]].dropna()
         found = table.sample(frac=1, random_state=0).groupby([self.cluster, self.factor])
-        return [rows[:MOST_ROWS] for _, rows in found if len(rows) >= 25][:300]
+        large = [rows[:MOST_ROWS] for _, rows in found if len(rows) >= 25]
+        return large[:: 1 + len(large) // 300]
 
     def population(self):
         return pd.concat(self.clusters(), ignore_index=True)
