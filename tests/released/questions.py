@@ -57,7 +57,7 @@ def groups(result, labels=(0, 5), at=AT):
         "members": {label: _member(result[label], at) for label in labels},
         "pooled": result.pooled(at),
         "newcomer": result.embed(at)(at),
-        "gram": Within(result.gram().to_numpy()[:3]),
+        "gram": Within(result.gram().to_numpy()[:3], METHOD),
         "distances": Within(result.distances().to_numpy()[:3], METHOD),
         "summary": Within(result.summary().drop(columns="lower"), METHOD),
     }
