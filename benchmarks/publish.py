@@ -70,11 +70,10 @@ def beside_rivals(part):
 
 
 def designs():
-    """Each test's level, with version 0.2's in brackets."""
-    new, old = (read(f"designs_{part}") for part in ("level", "level_of_release"))
-    before = old["rejected"].map("{:.2f}".format).replace("nan", "refused")
+    """Each test's level. A dagger marks fewer than 1,000 nulls."""
+    new = read("designs_level")
     mark = new["repeats"].lt(1000).map({True: "†", False: ""})
-    new["cell"] = new["rejected"].map("{:.3f}".format) + mark + " (" + before + ")"
+    new["cell"] = new["rejected"].map("{:.3f}".format) + mark
     table = new.pivot_table("cell", "design", "test", "first", sort=False)
     return table.fillna("").reset_index()
 

@@ -130,10 +130,13 @@ def log_density(site: Site) -> Any:
 
 
 @functools.lru_cache(maxsize=_MODELS_KEPT_COMPILED)
-def compiled_chains(model: KeyedModel, warmup: int, draws: int, target_accept: float) -> Any:
+def compiled_chains(
+    model: KeyedModel, warmup: int, draws: int, target_accept: float, is_whitened: bool
+) -> Any:
     """From keys and the model's arguments to its variables, statistics, and whether each started.
 
-    A reused `numpyro.infer.MCMC` compiles on every run, so the loop is written out here.
+    A reused `numpyro.infer.MCMC` compiles on every run, so the loop is written out here. A
+    model that `is_whitened` keeps its own units, which a short warm-up would only spoil.
     """
 
     def chain(key: jax.Array, arguments: tuple[Any, ...]) -> Any:
@@ -146,7 +149,8 @@ def compiled_chains(model: KeyedModel, warmup: int, draws: int, target_accept: f
 
         position, has_started = _start(jax.random.split(key)[1], shapes, potential)
         together = [tuple(sorted(shapes))]
-        kernel = NUTS(potential_fn=potential, target_accept_prob=target_accept, dense_mass=together)
+        mass: Any = {"adapt_mass_matrix": False} if is_whitened else {"dense_mass": together}
+        kernel = NUTS(potential_fn=potential, target_accept_prob=target_accept, **mass)
         start = kernel.init(key, warmup, position, (), {})
 
         def step(state: Any, _: None) -> tuple[Any, Any]:

@@ -56,6 +56,7 @@ class Nuts:
         seed: int,
         *,
         has_users_code: bool = False,
+        is_whitened: bool = False,
     ) -> tuple[Variables, Variables]:
         """The variables of another of our models, and the statistics, (chains, draws, ...)."""
         with float64():
@@ -64,7 +65,7 @@ class Nuts:
                 if has_users_code
                 else KeyedModel(model, model)
             )
-            return self._run(keyed, arguments, seed)
+            return self._run(keyed, arguments, seed, is_whitened)
 
     def warn_of_poor_mixing(self, *diagnostics: dict[str, float]) -> None:
         """One warning for the worst of these runs, which says what to change."""
@@ -107,9 +108,9 @@ class Nuts:
         return Inference(factor.mean(axis=(0, 1)), draws, statistics, self.method, fit)
 
     def _run(
-        self, model: KeyedModel, arguments: tuple[Any, ...], seed: int
+        self, model: KeyedModel, arguments: tuple[Any, ...], seed: int, is_whitened: bool = False
     ) -> tuple[Variables, Variables]:
-        chains = compiled_chains(model, self.warmup, self.draws, self.target_accept)
+        chains = compiled_chains(model, self.warmup, self.draws, self.target_accept, is_whitened)
         found = chains(_keys(seed, self.chains), arguments)
         variables, statistics, has_started = jax.tree.map(np.array, found)
         if not has_started.all():

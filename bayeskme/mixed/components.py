@@ -174,7 +174,9 @@ def infer(
         normal = np.random.default_rng(seed).standard_normal((*GRID_DRAWS, mode.size))
         return Components(mode, mode + (normal @ root.T).reshape(*GRID_DRAWS, *mode.shape), {}, {})
     if sampler.prior is None:
-        variables, statistics = sampler.run(_own_model, (equations, bands, prior, mode, root), seed)
+        variables, statistics = sampler.run(
+            _own_model, (equations, bands, prior, mode, root), seed, is_whitened=True
+        )
         draws = variables[_SITE]
         return Components(draws.mean(axis=(0, 1)), draws, {}, statistics)
     model = functools.partial(_users_model, sampler.prior, sizes)
