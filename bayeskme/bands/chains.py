@@ -131,7 +131,7 @@ def log_density(site: Site) -> Any:
 
 @functools.lru_cache(maxsize=_MODELS_KEPT_COMPILED)
 def compiled_chains(
-    model: KeyedModel, warmup: int, draws: int, target_accept: float, is_whitened: bool
+    model: KeyedModel, warmup: int, draws: int, target_accept: float, is_whitened: bool = False
 ) -> Any:
     """From keys and the model's arguments to its variables, statistics, and whether each started.
 
