@@ -68,7 +68,7 @@ def figures(table, values, truth):
     }
 
 
-def means(repeats=10, seed=0, names=tuple(CASES)):
+def means(repeats=5, seed=0, names=tuple(CASES)):
     """Squared error over two rivals', and the 90% intervals' coverage and relative width."""
     rows = []
     for number, name in enumerate(names):

@@ -265,7 +265,7 @@ def sampler(repeats=1, seed=0, names=tuple(TABLES)):
     return pd.DataFrame(rows)
 
 
-def choice(repeats=14, seed=0):
+def choice(repeats=8, seed=0):
     """How often `az.compare` ranks the true formula first, of two."""
     import arviz as az
 
