@@ -196,8 +196,10 @@ class Grouping(Record):
         """Each row's number among the levels, or −1."""
         return self._index.get_indexer(self._keys(predictors))
 
-    @cached_property
+    @property
     def _index(self) -> pd.MultiIndex:
+        # Made anew each time: pandas fills an index's tables lazily, which Dask's threads would
+        # race to do.
         return self._keys(self.values)
 
     def _keys(self, predictors: np.ndarray) -> pd.MultiIndex:
