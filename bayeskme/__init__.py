@@ -47,6 +47,8 @@ if _typing.TYPE_CHECKING:
     from bayeskme.regression.result import Regression
     from bayeskme.screening.result import Screen
     from bayeskme.screening.screen import screen
+    from bayeskme.shift.contrast import Contrast, contrast
+    from bayeskme.shift.reweight import Shift, reweight
     from bayeskme.study.compare import Comparison, compare
     from bayeskme.study.result import RiskStudy
     from bayeskme.study.risk import risk_study
@@ -71,6 +73,8 @@ _LAZY_NAMES = {
     "operators.conditional_operator": ["ConditionalOperator"],
     "operators.covariance": ["Covariance", "covariance"],
     "operators.rules": ["bayes_rule", "chain_rule", "sum_rule"],
+    "shift.contrast": ["Contrast", "contrast"],
+    "shift.reweight": ["Shift", "reweight"],
     "study.compare": ["Comparison", "compare"],
     "study.result": ["RiskStudy"],
     "study.risk": ["risk_study"],
@@ -87,6 +91,7 @@ __all__ = [
     "Conditional",
     "ConditionalOperator",
     "ConditionalTest",
+    "Contrast",
     "Covariance",
     "Embedding",
     "Empirical",
@@ -109,12 +114,14 @@ __all__ = [
     "Regression",
     "RiskStudy",
     "Screen",
+    "Shift",
     "Sketch",
     "Spectral",
     "bayes_rule",
     "chain_rule",
     "compare",
     "conditional",
+    "contrast",
     "covariance",
     "embed",
     "embed_distribution",
@@ -130,6 +137,7 @@ __all__ = [
     "mmd_test",
     "rank_samples",
     "regress",
+    "reweight",
     "risk_study",
     "screen",
     "sum_rule",

@@ -298,6 +298,50 @@ def our_dask(rows):
         return max(client.run(_peak_megabytes).values())
 
 
+def quapy_shares(sources, labels, targets):
+    """For each sample, the shares by EMQ, KDEy and PACC, each on a logistic regression."""
+    from quapy.method.aggregative import EMQ, PACC, KDEyML
+    from sklearn.linear_model import LogisticRegression
+
+    return [
+        [
+            method(LogisticRegression(max_iter=1000)).fit(X, y).predict(target).tolist()
+            for method in (EMQ, KDEyML, PACC)
+        ]
+        for X, y, target in zip(sources, labels, targets, strict=True)
+    ]
+
+
+def doubleml_effects(covariates, treated, outcomes):
+    """For each sample: the average effect, its 90% interval, and the processor seconds."""
+    import time
+
+    from doubleml import DoubleMLData, DoubleMLIRM
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    found, forest = [], {"min_samples_leaf": 5, "random_state": 0}
+    for Z, d, y in zip(covariates, treated, outcomes, strict=True):
+        np.random.seed(0)  # noqa: NPY002 (DoubleML draws its folds from the global state.)
+        start, learners = time.process_time(), (RandomForestRegressor, RandomForestClassifier)
+        data = DoubleMLData.from_arrays(Z, y, d.astype(int))
+        fit = DoubleMLIRM(data, *(kind(**forest) for kind in learners)).fit()
+        found.append([fit.coef[0], *fit.confint(level=0.9).iloc[0], time.process_time() - start])
+    return found
+
+
+def our_shift(rows, kind):
+    import bayeskme as bk
+
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(2, int(rows), 20))
+    Y[:, :2] += 0.4
+    if kind == "reweight":
+        return bk.reweight(X, Y).expect(X[:, 0] ** 2)["estimate"]
+    if kind == "reweight with labels":
+        return bk.reweight(X, Y, labels=X[:, 0] + rng.normal(size=len(X)) > 0).pvalue
+    return bk.contrast(X, Y, given=list(range(19)) if "given" in str(kind) else None).table.size
+
+
 def _peak_megabytes():
     """Linux's own count. `ru_maxrss` would start from the parent process's."""
     if sys.platform != "linux":

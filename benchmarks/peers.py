@@ -12,7 +12,7 @@ import numpy as np
 
 HERE = Path(__file__).resolve().parent
 VERSIONS = {"frouros": "0.9.0", "hyppo": "0.5.2", "coreax": "1.0.0", "goodpoints": "0.6.3"}
-VERSIONS |= {"torch": "2.13.0"}
+VERSIONS |= {"torch": "2.13.0", "quapy": "0.2.3", "doubleml": "0.11.4"}
 RELEASES = {"0.1": "33db76c", "0.2": "b05756e"}
 
 
@@ -40,7 +40,7 @@ def source_of(release):
     return str(folder)
 
 
-def call(job, *, cores=None, calls=1, release=None, **arrays):
+def call(job, *, cores=None, calls=1, release=None, threads=None, **arrays):
     """Run a function of `peer_jobs` in a new process. Returns its value, times and peak memory.
 
     With a `release`, the job imports that version of this library.
@@ -51,6 +51,8 @@ def call(job, *, cores=None, calls=1, release=None, **arrays):
         for key, value in os.environ.items()
         if "NUM_THREADS" not in key and "COMPILATION_CACHE" not in key
     }
+    if threads is not None:
+        environment |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
     if release is not None:
         environment["PYTHONPATH"] = source_of(release)
     with tempfile.TemporaryDirectory() as folder:
@@ -63,6 +65,15 @@ def call(job, *, cores=None, calls=1, release=None, **arrays):
             check=True,
         )
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def remembered(job, **arrays):
+    """The value of a job on one thread, which is kept, since it depends only on the arrays."""
+    key = zlib.crc32(b"".join(np.ascontiguousarray(each).tobytes() for each in arrays.values()))
+    path = HERE.parent / "build" / "peers" / f"{job}-{key}.json"
+    if not path.exists():
+        path.write_text(json.dumps(call(job, threads=1, **arrays)["value"]))
+    return json.loads(path.read_text())
 
 
 def released(release, function, *arguments):

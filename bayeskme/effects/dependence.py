@@ -19,7 +19,8 @@ from bayeskme.effects.sampling import Sampling
 from bayeskme.effects.summaries import FEWEST_PAIRS
 from bayeskme.embedding.embedding import Embedding
 from bayeskme.errors import InputError, collect_warnings
-from bayeskme.evidence.adjustment import Adjustment, leading_axes, matched_strata
+from bayeskme.evidence.adjustment import Adjustment, matched_strata
+from bayeskme.evidence.covariates import leading_axes
 from bayeskme.evidence.design import centred
 from bayeskme.evidence.margins import Margins
 from bayeskme.gram.matrices import bind

@@ -26,6 +26,7 @@ from bayeskme.evidence.null import Null
 from bayeskme.gram.matrices import TiledGram, bind
 from bayeskme.hypothesis.columns import columns_depending, columns_differing
 from bayeskme.hypothesis.reading import PairedRows, Samples, require_rows
+from bayeskme.hypothesis.result import POINTER
 from bayeskme.kernels.base import Kernel
 from bayeskme.kernels.choice import read_for
 from bayeskme.report import discrepancy_plots
@@ -182,7 +183,7 @@ class MMDEffect(Effect):
 
     def _lines(self) -> list[str]:
         subject = f"between {self.sizes[0]} rows and {self.sizes[1]}"
-        return self._summary(subject, {"kernel": self.kernel})
+        return [*self._summary(subject, {"kernel": self.kernel}), POINTER]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,5 +1,6 @@
 """The mean of an ordinary function, or of the rows themselves, under each atom."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeskme.data.labels import GAP_CODE
-from bayeskme.data.sample import Column, Name, Sample
+from bayeskme.data.sample import Name, Sample
 from bayeskme.embedding.atoms import Atoms
 from bayeskme.errors import InputError, warn
 
@@ -132,28 +133,35 @@ def function_values(f: Function, rows: Sample) -> tuple[np.ndarray, Callable[[np
     return values.reshape(len(rows), -1), present
 
 
-def _row_means(atoms: Atoms) -> AtomMeans:
-    """Exact: the mean of each numeric column, and the probability of each category."""
-    names: list[Name] = []
-    sources: list[Column] = []
-    means, categories = [], []
-    for j, column in enumerate(atoms.rows.columns):
+def row_quantities(rows: Sample) -> list[tuple[Name, int, float | None]]:
+    """The name and column of each number's mean, and of each category's share, with its code."""
+    found: list[tuple[Name, int, float | None]] = []
+    for j, column in enumerate(rows.columns):
         if column.kind == "object":
             raise InputError(f"Column {column.name!r} holds objects, which have no mean. Pass f.")
-        codes = []
-        if column.kind == "category":
-            labels = {
-                code: "(missing)" if code == GAP_CODE else str(label)
-                for code, label in column.labels.items()
-            }
-            codes = sorted(labels, key=lambda code: (column.place_of(code), labels[code]))
-            prefix = f"{column.name}=" if len(atoms.rows.columns) > 1 or column.name != 0 else ""
-            categories.append(slice(len(names), len(names) + len(codes)))
-            names += [prefix + labels[code] for code in codes]
-        else:
-            names.append(column.name)
-        sources += [column] * max(1, len(codes))
+        if column.kind != "category":
+            found.append((column.name, j, None))
+            continue
+        labels = {
+            code: "(missing)" if code == GAP_CODE else str(label)
+            for code, label in column.labels.items()
+        }
+        codes = sorted(labels, key=lambda code: (column.place_of(code), labels[code]))
+        prefix = f"{column.name}=" if len(rows.columns) > 1 or column.name != 0 else ""
+        found += [(prefix + labels[code], j, code) for code in codes]
+    return found
+
+
+def _row_means(atoms: Atoms) -> AtomMeans:
+    """Exact: the mean of each numeric column, and the probability of each category."""
+    listed = row_quantities(atoms.rows)
+    names, sources = [name for name, _, _ in listed], [atoms.rows.columns[j] for _, j, _ in listed]
+    means, categories, start = [], [], 0
+    for j, own in itertools.groupby(listed, key=lambda quantity: quantity[1]):
+        codes = [code for _, _, code in own if code is not None]
+        categories += [slice(start, start + len(codes))] * bool(codes)
         means.append(_column_means(atoms, j, codes))
+        start += max(1, len(codes))
 
     def present(numbers: np.ndarray) -> Any:
         entries = [

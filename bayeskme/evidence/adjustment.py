@@ -1,38 +1,29 @@
 """Taking out of any feature what the given columns predict of it.
 
-This is kernel ridge regression in the eigenbasis of one kernel on the given columns: a sum of a
-linear part, smooth and rough functions of each column, a date's calendar, the categories'
-interactions, and smooth functions of all together. A test regresses dozens of features, some
-nearly linear in those columns and some far from it, so each gets its own filter.
+This is kernel ridge regression in the eigenbasis of one kernel on the given columns. A test
+regresses dozens of features, some nearly linear in those columns and some far from it, so each gets
+its own filter.
 """
 
-import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import scipy
 
-from bayeskme.compute.limits import MOST_RANK, check_features
-from bayeskme.compute.linalg import principal_axes
-from bayeskme.data.reading import read
-from bayeskme.data.sample import Column, Name, Sample
+from bayeskme.compute.limits import check_features
+from bayeskme.data.sample import Sample
 from bayeskme.errors import InputError
+from bayeskme.evidence.covariates import (
+    MOST_DIRECTIONS_PER_ROW,
+    Covariates,
+    gaussianised,
+    indicators,
+    leading_axes,
+)
 from bayeskme.evidence.design import Design, centred, members_of, numbered, summing
-from bayeskme.gram.nystrom import Nystrom
-from bayeskme.kernels.radial import Gaussian
-
-YEAR = 365.2425  # days
-
-# Each part's share of the kernel. The joint one reads columns whose total variance is one.
-_SMOOTH_SHARE, _ROUGH_SHARE, _INTERACTION_SHARE = 0.3, 0.03, 0.3
-_JOINT_KERNEL = 0.3 * Gaussian(2**0.5) + 0.03 * Gaussian(2**-0.5) + 0.003 * Gaussian(8**-0.5)
-_MOST_WAVES, _MOST_JOINT_LEVELS, _MOST_INTERACTIONS = 200, 32, 1024
-_MOST_DIRECTIONS_PER_ROW = 0.75
-_NEARLY_NORMAL = 0.97  # a correlation with the normal scores
 
 _PENALTIES = 10 ** np.arange(-7, 1.1, 0.5)
 # What both regressions miss passes for dependence, while the noise that they fit only costs rows.
@@ -101,22 +92,16 @@ class Adjustment:
     @classmethod
     def of(cls, design: Design, rank: int | None, seed: int) -> "Adjustment":
         assert design.given is not None
-        rows, parts = len(design.unit), list(_parts(design.given))
-        if not parts:
+        rows, stratum = len(design.unit), design.row_stratum
+        covariates = Covariates.of(design.given, "given", seed, stratum=stratum, rank=rank)
+        if covariates is None:
             return cls(design, np.zeros((rows, 0)), np.zeros(0), np.zeros((rows, 0)))
-        unit, rank = np.sqrt(len(parts)), rank or (128 if rows <= 1000 else 256)
-        additive = [part.alone / unit for part in parts]
-        if 1 < design.stratum.max() + 1 <= _MOST_JOINT_LEVELS:
-            parts.append(_of_labels(design.row_stratum, "strata"))
-        coordinates = np.hstack([part.coordinates for part in parts]) / unit
-        points = read(coordinates[:, coordinates.any(axis=0)], "given")
-        check_features(rows, rank + sum(each.shape[1] for each in additive), "given")
-        together = Nystrom.from_rows(_JOINT_KERNEL, points, rank, seed).features(points)
-        features = np.hstack([together, *additive, *(each / unit for each in _interactions(parts))])
+        check_features(rows, covariates.width, "given")
+        features = covariates.features(slice(None))
         features = centred(features, design.row_stratum, design.row_weights)
         features *= np.sqrt(design.row_weights / rows)[:, None]
-        most = int(_MOST_DIRECTIONS_PER_ROW * (rows - design.stratum.max()))
-        return cls(design, points.values, *leading_axes(features, most))
+        most = int(MOST_DIRECTIONS_PER_ROW * (rows - design.stratum.max()))
+        return cls(design, covariates.points.values, *leading_axes(features, most))
 
     @cached_property
     def _roots(self) -> np.ndarray:
@@ -291,125 +276,3 @@ def _likeness(residuals: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     products = residuals[pairs[0]] * residuals[pairs[1]]
     is_clear = products.sum(axis=0) > _CLEAR_LIKENESS * np.linalg.norm(products, axis=0)
     return is_clear * products.sum(axis=0) * len(residuals) / max(len(products), 1)
-
-
-class _Part(NamedTuple):
-    """One given variable's features: `alone`, in interactions, and in the joint kernel."""
-
-    alone: np.ndarray
-    leading: np.ndarray
-    coordinates: np.ndarray
-    is_category: bool = False
-
-
-def _parts(given: Sample) -> Iterator[_Part]:
-    varying = np.flatnonzero(given.varies)
-    for j in varying:
-        column, values = given.columns[j], given.values[:, j]
-        if not column.is_numeric:
-            yield _of_labels(values, column.name)
-            continue
-        # The rough part resolves finer as rows are added, so that a jump's bias stays small.
-        yield _of_numbers(values, int(min(_MOST_WAVES, 2 * np.sqrt(len(given)) / len(varying))))
-        if column.kind == "date":
-            yield from _of_calendar(local_days(column, values), column.name)
-
-
-def local_days(column: Column, values: np.ndarray) -> np.ndarray:
-    """Dates as days since 1970 on the clock of their own time zone."""
-    if column.zone is None:
-        return values / 86400
-    local = pd.DatetimeIndex(replace(column, missing="keep").decode(values)).tz_localize(None)
-    return np.asarray((local - pd.Timestamp(0)) / pd.Timedelta(days=1))
-
-
-def harmonics(times: np.ndarray, period: float, count: int) -> np.ndarray:
-    """Cosines and sines, (n, 2·count), whose amplitudes fall as 1/k."""
-    numbers = np.repeat(np.arange(1, count + 1), 2)
-    phases = 2 * np.pi * np.outer(times % period / period, numbers)
-    return np.cos(phases - np.pi / 2 * (np.arange(2 * count) % 2)) / numbers
-
-
-def _of_calendar(days: np.ndarray, name: Name) -> Iterator[_Part]:
-    """The weekday, the time of day and the time of year, where the dates go round them."""
-    is_known = ~np.isnan(days)
-    span, days = np.ptp(days[is_known]) if is_known.any() else 0, np.nan_to_num(days)
-    if span > 7 and np.ptp(weekday := np.where(is_known, np.floor(days) % 7, 7)):
-        yield _of_labels(weekday, name)
-    for period in (1, YEAR):
-        waves = harmonics(days, period, 6) * is_known[:, None]
-        if span > period and np.ptp(waves[is_known], axis=0).max() > 0.1:
-            yield _Part(waves, waves[:, :2], waves[:, :2])
-
-
-def _of_numbers(values: np.ndarray, waves: int) -> _Part:
-    """Linear, smooth and rough functions of a column, which are zero at its gaps; and the gaps."""
-    is_gap, tame = np.isnan(values)[:, None], gaussianised(values)
-    series = gaussian_series(tame)
-    variances, axes = leading_axes((series - series.mean(axis=0)) / np.sqrt(len(values)), 8)
-    smooth = np.c_[tame, axes * np.sqrt(_SMOOTH_SHARE * variances * len(values))] * ~is_gap
-    # Waves along the ranks, with amplitudes of 1/k, are a Brownian motion: it can follow a jump.
-    places = (scipy.stats.rankdata(tame) - 0.5) / len(values)
-    numbers = np.arange(1, min(waves + 1, len(np.unique(tame))))
-    rough = np.sqrt(_ROUGH_SHARE) * np.cos(np.pi * np.outer(places, numbers)) / numbers
-    return _Part(np.c_[smooth, rough * ~is_gap, is_gap], smooth[:, :3], np.c_[tame, 2 * is_gap])
-
-
-def _of_labels(codes: np.ndarray, name: Name) -> _Part:
-    count = len(np.unique(codes))
-    if count > min(MOST_RANK, _MOST_DIRECTIONS_PER_ROW * len(codes)):
-        raise InputError(
-            f"given: column {name!r} has {count:,} different values in {len(codes):,} rows, which "
-            "is too many to adjust for. Merge or drop the rare ones, or pass that column as "
-            "strata= in place of given=."
-        )
-    check_features(len(codes), count, "given")
-    levels = indicators(codes, count)
-    return _Part(levels, levels, levels[:, :_MOST_JOINT_LEVELS], is_category=True)
-
-
-def _interactions(parts: list[_Part]) -> Iterator[np.ndarray]:
-    """Each category's own curve in every other column, the smallest sets first, while they fit."""
-    pairs = [(a, b) for a, b in itertools.combinations(parts, 2) if a.is_category or b.is_category]
-    room = _MOST_INTERACTIONS
-    for a, b in sorted(pairs, key=lambda pair: pair[0].leading.shape[1] * pair[1].leading.shape[1]):
-        if (room := room - a.leading.shape[1] * b.leading.shape[1]) >= 0:
-            products = (a.leading[:, :, None] * b.leading[:, None]).reshape(len(a.leading), -1)
-            yield np.sqrt(_INTERACTION_SHARE) * products
-
-
-def gaussianised(values: np.ndarray) -> np.ndarray:
-    """A column with mean zero and variance one: itself if nearly normal, or else its normal scores.
-
-    Scores tame outliers and heavy tails. But they bend a straight relation, and make it rough, so
-    they are used only where needed, and never rounded to a grid. Gaps become zero.
-    """
-    is_present = ~np.isnan(values)
-    present, result = values[is_present], np.zeros(len(values))
-    if len(present) and np.ptp(present):
-        ranks = scipy.stats.rankdata(present) / (len(present) + 1)
-        both = np.array([scipy.special.ndtri(ranks), (present - present.min()) / np.ptp(present)])
-        scores, plain = (both - both.mean(axis=1, keepdims=True)) / both.std(axis=1, keepdims=True)
-        result[is_present] = plain if np.mean(plain * scores) > _NEARLY_NORMAL else scores
-    return result
-
-
-def indicators(codes: np.ndarray, most: int) -> np.ndarray:
-    """A column of zeros and ones for each of the `most` commonest values, (n, at most `most`)."""
-    levels, counts = np.unique(codes, return_counts=True)
-    return (codes[:, None] == levels[np.argsort(-counts, kind="stable")[:most]]).astype(float)
-
-
-def gaussian_series(values: np.ndarray) -> np.ndarray:
-    """The features exp(−t²/2) tᵏ/√k! of the Gaussian kernel, which would fade beyond |t| = 3."""
-    within = np.clip(values, -3, 3)[:, None]
-    steps = np.hstack([np.exp(-(within**2) / 2), within / np.sqrt(np.arange(1, 20))])
-    return np.cumprod(steps, axis=1)
-
-
-def leading_axes(features: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The largest eigenvalues of F Fᵀ, for centred features over √n, and their eigenvectors."""
-    variances, axes = principal_axes(features)
-    # The features are of order one, so a variance that is tiny in itself is rounding too.
-    count = min(most, np.sum(variances > 1e-9 * variances.max(initial=1e-6)))
-    return variances[:count], axes[:, :count]

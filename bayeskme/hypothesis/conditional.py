@@ -16,10 +16,9 @@ from bayeskme.evidence.adjustment import (
     Adjusted,
     Adjustment,
     Remainders,
-    gaussian_series,
-    leading_axes,
 )
 from bayeskme.evidence.columns import WORTH_DESCRIBING, ColumnScores
+from bayeskme.evidence.covariates import gaussian_series, leading_axes
 from bayeskme.evidence.design import Design
 from bayeskme.evidence.joint import Whitened
 from bayeskme.evidence.margins import Changes, Margins

@@ -120,14 +120,19 @@ class DesignOptions(NamedTuple):
 
 
 def read_two_samples(
-    X: Any, Y: Any, kernel: Kernel | None, options: DesignOptions, missing: Missing
+    X: Any,
+    Y: Any,
+    kernel: Kernel | None,
+    options: DesignOptions,
+    missing: Missing,
+    arguments: tuple[str, str] = ("X", "Y"),
 ) -> Samples:
     """X and Y as `kernel` reads them, less the columns that the options name.
 
     `weights` is a pair, of which either may be `None`, or the name of a column of both. Rows of
     weight zero are left out.
     """
-    (X, Y), options = options.without_names({"X": X, "Y": Y}, paired=False)
+    (X, Y), options = options.without_names(dict(zip(arguments, (X, Y), strict=True)), paired=False)
     given, adjusted = options.given, None
     if given is not None:
         names = "given[0]", "given[1]"
@@ -136,14 +141,17 @@ def read_two_samples(
             given, names = (first, second), ("X", "Y")
         adjusted = read_pooled(*(Variable(given[i], None, names[i], "", missing) for i in (0, 1)))
     pooled = read_pooled(
-        *(Variable(z, kernel, name, "kernel", missing) for z, name in ((X, "X"), (Y, "Y")))
+        *(
+            Variable(z, kernel, name, "kernel", missing)
+            for z, name in zip((X, Y), arguments, strict=True)
+        )
     )
     if adjusted is not None and adjusted.sizes != pooled.sizes:
         raise InputError(
             f"given has {adjusted.sizes[0]} and {adjusted.sizes[1]} rows, but X and Y have "
             f"{pooled.sizes[0]} and {pooled.sizes[1]}. Pass a row of it for each of theirs."
         )
-    weights = _read_pair_of_weights(options.weights, [X, Y], pooled.sizes)
+    weights = _read_pair_of_weights(options.weights, [X, Y], pooled.sizes, arguments)
     sample, given = _sample_numbers(pooled.sizes), None if adjusted is None else adjusted.rows
     return _samples(pooled.rows, sample, options, [X, Y], pooled.sizes, weights, given)
 
@@ -214,18 +222,18 @@ def _sample_numbers(sizes: tuple[int, ...]) -> np.ndarray:
 
 
 def _read_pair_of_weights(
-    weights: Any, tables: list[Any], sizes: tuple[int, int]
+    weights: Any, tables: list[Any], sizes: tuple[int, int], names: tuple[str, str]
 ) -> np.ndarray | None:
     if weights is None:
         return None
     if not isinstance(weights, tuple | list) or len(weights) != 2:
         raise InputError(
-            f"weights is a {type(weights).__name__}, not a pair. Pass (X's weights, Y's weights), "
-            "where either may be None, or the name of a column of both."
+            f"weights is a {type(weights).__name__}, not a pair. Pass ({names[0]}'s weights, "
+            f"{names[1]}'s weights), where either may be None, or the name of a column of both."
         )
     if all(each is None for each in weights):
         return None
-    sides = zip(weights, tables, sizes, "XY", strict=True)
+    sides = zip(weights, tables, sizes, names, strict=True)
     return np.concatenate(
         [read_weights(own, table, size, f"weights of {name}") for own, table, size, name in sides]
     )

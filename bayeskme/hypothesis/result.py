@@ -15,6 +15,8 @@ from bayeskme.hypothesis.outcome import PermutationTest
 from bayeskme.hypothesis.reading import PairedRows
 from bayeskme.kernels.base import Kernel
 
+POINTER = "bk.contrast gives the differences in the data's units, and says if they are small."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MMDTest(PermutationTest):
@@ -92,7 +94,8 @@ class MMDTest(PermutationTest):
     def _lines(self) -> list[str]:
         lead = "columns that differ on their own"
         columns = self._naming_line(lead, self.by_column()) if self._has_evidence else []
-        return self._summary(self._title, columns, {"kernel": self.kernel})
+        lines = self._summary(self._title, columns, {"kernel": self.kernel})
+        return lines + [POINTER] * (len(self.sizes) == 2)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,7 +12,7 @@ import numpy as np
 
 from bayeskme.data.record import Record
 from bayeskme.data.sample import Sample
-from bayeskme.evidence.adjustment import YEAR, harmonics
+from bayeskme.evidence.covariates import YEAR, harmonics
 from bayeskme.evidence.design import chunks
 from bayeskme.evidence.margins import Margins
 

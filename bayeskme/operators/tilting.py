@@ -64,12 +64,13 @@ def tilt(
         value = logs.max() + np.log(powers.sum()) + theta @ (slack * theta / 2 - target)
         return value, powers / powers.sum()
 
-    theta = np.zeros(len(target))
+    theta, spread = np.zeros(len(target)), np.empty(features.shape)
     value, weights = dual(theta)
     for _ in range(_MOST_STEPS):
         mean = weights @ features
         gradient = mean - target + slack * theta
-        spread = (features - mean) * np.sqrt(weights)[:, None]
+        np.subtract(features, mean, out=spread)
+        spread *= np.sqrt(weights)[:, None]
         step = np.linalg.solve(spread.T @ spread + slack * np.eye(len(theta)), gradient)
         if gradient @ step <= tolerance:
             lower, better = dual(theta - step)

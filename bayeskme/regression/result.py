@@ -1,5 +1,6 @@
 """A fitted mixed model, and what can be asked of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,21 +13,22 @@ from bayeskme.data.reservoir import row_hashes
 from bayeskme.data.sample import Missing, Name, as_name
 from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.embedding.fit_report import free_name
-from bayeskme.embedding.posterior import Posterior
 from bayeskme.embedding.quantiles import weighted_quantiles
 from bayeskme.errors import InputError
 from bayeskme.evidence.design import numbered
 from bayeskme.groups.labels import as_text
 from bayeskme.hypothesis.outcome import ConditionalTest
 from bayeskme.kernels.base import Kernel
-from bayeskme.mixed.cells import OwnRows, posterior_of
+from bayeskme.mixed.cells import CellPosterior, OwnRows, posterior_of
 from bayeskme.mixed.means import Quantity
 from bayeskme.mixed.model import MixedModel
 from bayeskme.regression.cells import Wanted, answerer_of, hidden_from
+from bayeskme.regression.contrasts import ComparedCells, difference_noise
 from bayeskme.regression.held_out import log_densities
 from bayeskme.regression.table import Rows, decoded
 from bayeskme.regression.terms import Terms, in_order
 from bayeskme.report import arviz_adapter, regression_plots
+from bayeskme.shift.contrast import Contrast
 from bayeskme.storage.archive import Result
 
 if TYPE_CHECKING:
@@ -116,7 +118,7 @@ class Regression(Result):
                 return self.tests[found[0]]
         raise InputError(f"term is {term!r}, but the formula has only {names}.")
 
-    def at(self, cell: Any = None) -> Posterior:
+    def at(self, cell: Any = None) -> CellPosterior:
         """The posterior of the outcomes' distribution in one cell, which may have no rows.
 
         Parameters
@@ -184,6 +186,43 @@ class Regression(Result):
         prob, wanted = check_probability(prob), Wanted.by(self.terms, self.rows, by)
         found = answerer_of(self.model, self.terms, self.rows, wanted)[0]
         return found.table(f, prob, self.model.seed).set_axis(wanted.index)
+
+    def contrast(self, term: Name, a: Any, b: Any, *, at: Any = None) -> Contrast:
+        """The outcomes at one value of a predictor less those at another, in their own units.
+
+        Parameters
+        ----------
+        term : str
+            The predictor's column.
+        a, b
+            Two of its levels, or two numbers.
+        at : dict, optional
+            Values of other predictors. The rest is averaged over, alike for both.
+
+        Returns
+        -------
+        Contrast
+
+        Examples
+        --------
+        >>> rows = {"dose": [0, 1, 2] * 8, "y": np.tile([0, 2, 4], 8) + np.cos(range(24))}
+        >>> round(bk.regress("y ~ dose", rows).contrast("dose", 2, 0).table.loc["y", "estimate"])
+        4
+        """
+        if at is not None and not isinstance(at, Mapping):
+            raise InputError(f"at is a {type(at).__name__}. Pass a dict such as {{'sex': 'f'}}.")
+        if as_name(term) not in self.terms.like.names:
+            raise InputError(
+                f"term is {term!r}, but the formula's right side has only {self.terms.like.names}."
+            )
+        cells = [{**(at or {}), term: value} for value in (a, b)]
+        wanted = [Wanted.read(self.terms, cell, "at") for cell in cells]
+        values = np.vstack([self.terms.completed(each.values, each.are_given) for each in wanted])
+        if np.array_equal(*values, equal_nan=True):
+            raise InputError(f"a and b are both {a!r}. Pass two different values of {term!r}.")
+        noise = difference_noise(self.model, self.terms, values)
+        words = f"{term} = {a!r} less {b!r}" + f", at {dict(at or {})}" * bool(at)
+        return Contrast.of(ComparedCells(tuple(map(self.at, cells)), noise, words))
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
         """The variance components: each term's, and the rows' own, in the kernel's squared norm.

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeskme.compute.linalg import positive_eigenpairs, principal_axes
 from bayeskme.data.sample import Sample
-from bayeskme.evidence.adjustment import gaussianised
+from bayeskme.evidence.covariates import gaussianised
 from bayeskme.evidence.design import Design, centred, chunks
 from bayeskme.evidence.joint import RIDGE, pulled_in
 from bayeskme.evidence.ladder import leading_coordinates

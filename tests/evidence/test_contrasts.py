@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from bayeskme.data.reading import read
-from bayeskme.evidence.adjustment import Adjusted, Adjustment, gaussian_series, matched_strata
+from bayeskme.evidence.adjustment import Adjusted, Adjustment, matched_strata
+from bayeskme.evidence.covariates import gaussian_series
 from bayeskme.evidence.design import Design
 from bayeskme.evidence.labels import SIGNALS, Redealing, Relabelling
 from bayeskme.evidence.mixture import prior_ratios

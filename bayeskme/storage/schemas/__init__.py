@@ -16,6 +16,7 @@ from bayeskme.storage.schemas import (
     monitoring,
     operators,
     posterior,
+    shift,
     study,
     tests,
 )
@@ -33,6 +34,7 @@ _AREAS = (
     monitoring,
     operators,
     posterior,
+    shift,
     study,
     tests,
 )
