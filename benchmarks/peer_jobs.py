@@ -5,6 +5,7 @@ has them all. A job's name starts with that library's.
 import json
 import resource
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -314,8 +315,6 @@ def quapy_shares(sources, labels, targets):
 
 def doubleml_effects(covariates, treated, outcomes):
     """For each sample: the average effect, its 90% interval, and the processor seconds."""
-    import time
-
     from doubleml import DoubleMLData, DoubleMLIRM
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
@@ -329,17 +328,23 @@ def doubleml_effects(covariates, treated, outcomes):
     return found
 
 
-def our_shift(rows, kind):
+def our_shift(kind):
+    """The processor seconds for 10,000 and 100,000 rows a side, after a first small call."""
     import bayeskme as bk
 
-    rng = np.random.default_rng(0)
-    X, Y = rng.normal(size=(2, int(rows), 20))
-    Y[:, :2] += 0.4
-    if kind == "reweight":
-        return bk.reweight(X, Y).expect(X[:, 0] ** 2)["estimate"]
-    if kind == "reweight with labels":
-        return bk.reweight(X, Y, labels=X[:, 0] + rng.normal(size=len(X)) > 0).pvalue
-    return bk.contrast(X, Y, given=list(range(19)) if "given" in str(kind) else None).table.size
+    rng, seconds = np.random.default_rng(0), []
+    for rows in (5000, 10_000, 100_000):
+        X, Y = rng.normal(size=(2, rows, 20))
+        Y[:, :2] += 0.4
+        start = time.process_time()
+        if kind == "reweight":
+            bk.reweight(X, Y).expect(X[:, 0] ** 2)
+        elif kind == "reweight with labels":
+            bk.reweight(X, Y, labels=X[:, 0] + rng.normal(size=rows) > 0)
+        else:
+            bk.contrast(X, Y, given=list(range(19)) if "given" in str(kind) else None)
+        seconds.append(time.process_time() - start)
+    return seconds[1:]
 
 
 def _peak_megabytes():

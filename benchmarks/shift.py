@@ -55,11 +55,13 @@ def shares(repeats=40, seed=0, names=tuple(TABLES)):
         for (source, target), truth in zip(drawn, truths, strict=True):
             shift = _reweighted(name, source, target, labels=label[source])
             error = np.abs(shift.shares["estimate"] - truth).mean()
-            ours.append([error, _holds(shift.shares, truth), shift.pvalue <= 0.05])
-        error, covers, level = np.mean(ours, axis=0)
+            wrong = problems.mistakes(name)[1]
+            of_error = _holds(shift.expect(wrong[source]), wrong[target].mean())
+            ours.append([error, _holds(shift.shares, truth), of_error, shift.pvalue <= 0.05])
+        error, covers, of_error, level = np.mean(ours, axis=0)
         row = {"rows a class": per_class, "table": name, "reweight": error}
         row |= dict(zip(["EMQ", "KDEy", "PACC"], theirs, strict=True))
-        found.append(row | {"covers": covers, "level": level})
+        found.append(row | {"covers": covers, "a model's error covered": of_error, "level": level})
     return pd.DataFrame(found)
 
 
@@ -111,7 +113,7 @@ def errors(repeats=60, seed=0, names=tuple(TABLES), rivals=RIVAL_WEIGHTS):
     """
     found = []
     for name in names:
-        (rows, wrong), numbers, misses, covers = (
+        (_, wrong), numbers, misses, covers = (
             problems.mistakes(name),
             table(name).numbers,
             [],
@@ -119,13 +121,13 @@ def errors(repeats=60, seed=0, names=tuple(TABLES), rivals=RIVAL_WEIGHTS):
         )
         for rng in _generators(name, repeats, seed):
             source, target, truth = problems.covariate_shift(name, rng)
-            shift = _reweighted(name, rows[source], rows[target])
-            ours, pair = shift.expect(wrong[source]), (numbers[rows[source]], numbers[rows[target]])
+            shift = _reweighted(name, source, target)
+            ours, pair = shift.expect(wrong[source]), (numbers[source], numbers[target])
             weights = [shift.weights, None, *(rival(*pair) for rival in rivals.values())]
             means = [np.average(wrong[source], weights=each) for each in weights]
             misses.append(np.array([ours["estimate"], *means]) - truth)
             source, target, far_truth = problems.covariate_shift(name, rng, outside=0.2)
-            shift = _reweighted(name, rows[source], rows[target])
+            shift = _reweighted(name, source, target)
             far = _holds(shift.expect(wrong[source]), far_truth)
             covers.append([_holds(ours, truth), far, shift.overlap])
         titles = ["expect", "our weights", "no weights", *rivals]
@@ -263,10 +265,10 @@ def cost(repeats=1, seed=0):
     """Seconds and peak megabytes, for 20 columns and so many rows a side."""
     found = []
     for kind in ("contrast", "contrast with given", "reweight", "reweight with labels"):
-        small = peers.call("our_shift", rows=10_000, kind=kind, calls=repeats + 1)
-        large = peers.call("our_shift", rows=100_000, kind=kind)
-        row = {"call": kind, "10,000 rows": small["warm"], "100,000 rows": large["warm"]}
-        found.append(row | {"ratio": large["warm"] / small["warm"], "megabytes": large["peak"]})
+        done = peers.call("our_shift", kind=kind, threads=1)
+        small, large = done["value"]
+        row = {"call": kind, "10,000 rows": small, "100,000 rows": large}
+        found.append(row | {"ratio": large / small, "megabytes": done["peak"]})
     return pd.DataFrame(found)
 
 

@@ -25,7 +25,7 @@ _MOST_ROWS = 12_000
 
 
 class Table(NamedTuple):
-    """The `rows` as we take them, the same as the `numbers` that a peer takes, and their classes."""
+    """The `rows` as we take them, the same as `numbers` for a peer, and their classes."""
 
     rows: pd.DataFrame
     numbers: np.ndarray
@@ -61,12 +61,12 @@ def label_shift(name, per_class, rng, size=200):
 
 @functools.cache
 def mistakes(name):
-    """The rows that a model was not trained on, and whether it is wrong about each."""
+    """The rows that a model was not trained on, and whether it is wrong about each of all rows."""
     _, numbers, label = table(name)
     order = np.random.default_rng(0).permutation(len(label))
     model = HistGradientBoostingClassifier(max_iter=40, random_state=0)
     model.fit(numbers[order[:500]], label[order[:500]])
-    return order[500:], model.predict(numbers[order[500:]]) != label[order[500:]]
+    return order[500:], model.predict(numbers) != label
 
 
 def _index(scores, rng, count):
@@ -89,7 +89,7 @@ def covariate_shift(name, rng, outside=0.0, size=500):
     of_source, of_target = (each * ~is_far / (each @ ~is_far) for each in (1 - lean, lean))
     of_target = (1 - outside) * of_target + outside * is_far / max(is_far.sum(), 1)
     source, target = (rng.choice(len(rows), size, p=each) for each in (of_source, of_target))
-    return source, target, of_target @ wrong
+    return rows[source], rows[target], of_target @ wrong[rows]
 
 
 def treatment(name, rng, size=800):

@@ -91,6 +91,10 @@ CALLS = {
     "regress": lambda X, new, k: bk.regress(
         "~ t", {"t": TARGET}, outcome=X, kernel=k, permutations=1
     ).at()(new),
+    "contrast": lambda X, new, k: bk.contrast(X[:9], new, kernel=k).x.norm(),
+    "reweight": lambda X, new, k: (
+        bk.reweight(X[:12], new).balance["before"].sort_index(key=lambda i: i.map(str))
+    ),
     "hsic": lambda X, new, k: bk.hsic(X, TARGET, kernel_x=k).estimate,
     "hsic_test": lambda X, new, k: bk.hsic_test(X, TARGET, kernel_x=k, permutations=9).unbiased,
     "covariance": lambda X, new, k: bk.covariance(X, TARGET, kernel_x=k).norm(),
@@ -233,7 +237,9 @@ def test_repeated_rows_and_a_constant_column_give_finite_results(name):
     assert np.isfinite(result(name, frame(VALUES[np.arange(N) % 7], constant=2.5))).all()
 
 
-FITTING = [name for name in CALLS if name not in ("choose", "from_points", "HSICSelector")]
+FITTING = [
+    name for name in CALLS if name not in ("choose", "from_points", "HSICSelector", "reweight")
+]
 
 
 @pytest.mark.parametrize("name", FITTING)

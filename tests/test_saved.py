@@ -93,6 +93,19 @@ CASES = FIRST_CASES | {
         lambda: bk.regress("~ x + (1 | g)", {"x": X, "g": np.arange(24) % 4}, outcome=Y, rank=16),
         lambda fit: [*fit.table["share"], *fit.table["pvalue"], *fit.at({"g": 1, "x": 0.5})(Y)],
     ),
+    "contrast": (
+        lambda: bk.contrast(X[:12], X[12:], given=(Y[:12], Y[12:])),
+        lambda diff: [*diff.table.iloc[0], *diff.balance.iloc[0], *diff.quantile(0.5)],
+    ),
+    "cells_contrast": (
+        lambda: bk.regress("~ x", {"x": X}, outcome=Y, rank=4).contrast("x", 1, 0),
+        lambda diff: [*diff.table.iloc[0], *diff.x(Y)],
+    ),
+    "shift": (lambda: bk.reweight(X, X**3), lambda shift: [*shift.weights, *shift.expect(Y)]),
+    "label_shift": (
+        lambda: bk.reweight(X + LABELS, X[:16] + 1, labels=LABELS),
+        lambda shift: [*shift.shares["lower"], shift.pvalue, *shift.expect(Y)],
+    ),
     "witness": (lambda: bk.mmd(X, Y).witness, lambda w: [*w(Y), *np.ravel(w.interval(Y))]),
     "rule": (lambda: conditional().at(0.3), of_posterior),
     "operator": (lambda: bk.covariance(X, Y).T, lambda c: c.norm()),
@@ -120,9 +133,10 @@ CASES = FIRST_CASES | {
     ),
     "selector": (lambda: learn.HSICSelector(1).fit(PAIRS, Y), lambda m: m.transform(PAIRS / 2)),
 }
+NEW_IN_3 = {"regression", "contrast", "cells_contrast", "shift", "label_shift"}
 BY_VERSION = {
     1: FIRST_CASES,
-    2: {name: case for name, case in CASES.items() if name != "regression"},
+    2: {name: case for name, case in CASES.items() if name not in NEW_IN_3},
     3: CASES,
 }
 # An older file keeps its estimate, but these of its answers come from today's posterior.

@@ -41,8 +41,9 @@ class _Part(NamedTuple):
     is_category: bool = False
 
     def weighted(self, weight: float) -> "_Part":
-        factors = np.sqrt([weight, min(weight, 1), weight])
-        return _Part(*(a * b for a, b in zip(self[:3], factors, strict=True)), self.is_category)
+        root = np.sqrt(weight)
+        scaled = self.alone * root, self.leading * min(root, 1), self.coordinates * root
+        return _Part(*scaled, self.is_category)
 
 
 class Covariates(NamedTuple):

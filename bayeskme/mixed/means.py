@@ -180,8 +180,11 @@ class Answerer(Record):
         # A cell whose values are all missing is like any other.
         share = np.maximum(share, np.maximum(counted, 1) / len(self.frame.points) / 2)
 
-        at_points = centred[count:]
-        slopes, left = self.explained(at_points)
+        at_points, features = centred[count:], self.frame.point_features
+        slopes = self.frame.regression @ at_points
+        left = at_points - (features - features.mean(axis=0)) @ slopes
+        leverage = np.einsum("pj,jp->", features, self.frame.regression) / len(features)
+        left = np.var(left, axis=0) / (1 - leverage) ** 2
         variance, dof = self._variance(centred, self.shares @ known[:count], slopes, left)
         estimate = self._estimates(centred)
         moved, added = self._beyond(centred, estimate, slopes, left)
@@ -198,13 +201,6 @@ class Answerer(Record):
         only = one_sided(values[:count], known[:count], self.shares, low)
         rows = np.minimum(1 / (self.cells.tail[:, None] + 1e-300), self.fitted)
         return Means(mean, variance, dof, low, high, is_rate, rows, only, _SKEWNESS * skew)
-
-    def explained(self, at_points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Functions' slopes on the features, (R, q), and the variance that those leave of them."""
-        features, slopes = self.frame.point_features, self.frame.regression @ at_points
-        left = at_points - (features - features.mean(axis=0)) @ slopes
-        leverage = np.einsum("pj,jp->", features, self.frame.regression) / len(features)
-        return slopes, np.var(left, axis=0) / (1 - leverage) ** 2
 
     def _variance(
         self, values: np.ndarray, known: np.ndarray, slopes: np.ndarray, left: np.ndarray

@@ -13,17 +13,18 @@ from bayeskme.data.reservoir import row_hashes
 from bayeskme.data.sample import Missing, Name, as_name
 from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.embedding.fit_report import free_name
+from bayeskme.embedding.posterior import Posterior
 from bayeskme.embedding.quantiles import weighted_quantiles
 from bayeskme.errors import InputError
 from bayeskme.evidence.design import numbered
 from bayeskme.groups.labels import as_text
 from bayeskme.hypothesis.outcome import ConditionalTest
 from bayeskme.kernels.base import Kernel
-from bayeskme.mixed.cells import CellPosterior, OwnRows, posterior_of
+from bayeskme.mixed.cells import OwnRows, posterior_of
 from bayeskme.mixed.means import Quantity
 from bayeskme.mixed.model import MixedModel
 from bayeskme.regression.cells import Wanted, answerer_of, hidden_from
-from bayeskme.regression.contrasts import ComparedCells, difference_noise
+from bayeskme.regression.contrasts import ComparedCells
 from bayeskme.regression.held_out import log_densities
 from bayeskme.regression.table import Rows, decoded
 from bayeskme.regression.terms import Terms, in_order
@@ -118,7 +119,7 @@ class Regression(Result):
                 return self.tests[found[0]]
         raise InputError(f"term is {term!r}, but the formula has only {names}.")
 
-    def at(self, cell: Any = None) -> CellPosterior:
+    def at(self, cell: Any = None) -> Posterior:
         """The posterior of the outcomes' distribution in one cell, which may have no rows.
 
         Parameters
@@ -202,6 +203,8 @@ class Regression(Result):
         Returns
         -------
         Contrast
+            Its differences are not shrunk, so that their intervals cover. Its `x` and `y` are the
+            posteriors of `at`, which are.
 
         Examples
         --------
@@ -218,11 +221,13 @@ class Regression(Result):
         cells = [{**(at or {}), term: value} for value in (a, b)]
         wanted = [Wanted.read(self.terms, cell, "at") for cell in cells]
         values = np.vstack([self.terms.completed(each.values, each.are_given) for each in wanted])
-        if np.array_equal(*values, equal_nan=True):
+        if np.array_equal(values[0], values[1], equal_nan=True):
             raise InputError(f"a and b are both {a!r}. Pass two different values of {term!r}.")
-        noise = difference_noise(self.model, self.terms, values)
         words = f"{term} = {a!r} less {b!r}" + f", at {dict(at or {})}" * bool(at)
-        return Contrast.of(ComparedCells(tuple(map(self.at, cells)), noise, words))
+        posteriors = tuple(map(self.at, cells))
+        return Contrast.of(
+            ComparedCells(self.terms, self.dof, self.rows, values, posteriors, words)
+        )
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
         """The variance components: each term's, and the rows' own, in the kernel's squared norm.

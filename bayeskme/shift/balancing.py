@@ -95,14 +95,14 @@ class Outside(NamedTuple):
 
     @classmethod
     def of(
-        cls, rows: Sample, scores: np.ndarray, is_source: np.ndarray, target: np.ndarray
+        cls, rows: Sample, scores: np.ndarray, is_source: np.ndarray, target: np.ndarray, units: int
     ) -> "Outside":
         """A row is beyond if it passes all of the source's in a column or in its score, or has a
         label or a gap that none of them has."""
         found, size = [], is_source.sum()
-        # Past the largest of n rows lies an exponential share of their population, with mean 1/n,
+        # Past the largest of n units lies an exponential share of their population, with mean 1/n,
         # and more of a population that leans that way.
-        chance = _LEANING * (1 + np.log(len(rows.columns) + 1)) / size
+        chance = _LEANING * (1 + np.log(len(rows.columns) + 1)) / units
         for column, values in zip([*rows.columns, None], [*rows.values.T, scores], strict=True):
             own, unseen = values[is_source], 0.0
             if column is None:

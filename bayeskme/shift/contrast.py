@@ -107,18 +107,19 @@ def contrast(
 
 
 class Compared(Protocol):
-    """Two distributions, each given by `weights`, (2, N), on the same `rows`."""
+    """Two distributions, which are estimated from the same `rows`."""
 
     @property
     def rows(self) -> Sample: ...
 
     @property
-    def weights(self) -> np.ndarray: ...
-
-    @property
     def seed(self) -> int: ...
 
     def estimates(self, means: AtomMeans, *, jointly: bool = False) -> Estimates: ...
+
+    def weights(self, values: np.ndarray) -> np.ndarray:
+        """Each distribution's weights on the rows, (2, N), for a column with these values."""
+        ...
 
     def posterior(self, number: int) -> Posterior: ...
 
@@ -263,8 +264,8 @@ class Contrast(Result):
             compared.rows.values / units_of(compared.rows),
         )
         found = [
-            quantile_differences(values[:, j], compared.weights, levels, prob, compared.estimates)
-            for j in request.columns
+            quantile_differences(own, compared.weights(own), levels, prob, compared.estimates)
+            for own in values.T[request.columns]
         ]
         names = pd.Index([compared.rows.names[j] for j in request.columns], tupleize_cols=False)
         index = pd.MultiIndex.from_product([names, levels], names=["column", "q"])

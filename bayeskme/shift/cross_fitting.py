@@ -85,7 +85,9 @@ class CrossFit(NamedTuple):
         mixture = np.exp(-units / 2 * (logs - logs.min()))
         return mixture / mixture.sum()
 
-    def slopes(self, values: np.ndarray, mixture: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+    def slopes(
+        self, values: np.ndarray, mixture: np.ndarray
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each fold's slopes, (r, q), and intercepts, (q,)."""
         found = []
         for fold, (centre, scores, _) in zip(self.folds, self._scores(values), strict=True):

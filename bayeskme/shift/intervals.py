@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
+from bayeskme.compute.linalg import principal_axes
 from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.embedding.quantiles import weighted_quantiles
 
@@ -26,7 +27,7 @@ class Estimates(NamedTuple):
     The estimate is the first side's less the second's, if there is one. Its error has a
     `deviation`, `dof` and `skewness`, (q,), and correlations `loadings` @ `loadings`ᵀ, if those
     were asked for. Each side's mean is worth so many `rows`. A share of its population lies
-    `outside` its sample, (S,), and may have any mean within the values' `ranges`, (S, 2, q).
+    `outside` its sample, (S,), and may have any mean within the values' `ranges`, (2, q).
     """
 
     means: np.ndarray
@@ -65,7 +66,7 @@ class Estimates(NamedTuple):
         if self.is_rate.any():
             of_rates = _recovered(self._of_rates(levels, upward), self.correlation)
             reach = np.where(self.is_rate, of_rates, reach)
-        low, high = np.moveaxis(self.ranges[:, :, None] - self.means[:, None, None], 1, 0)
+        low, high = self.ranges[:, None, None] - self.means[:, None]
         room = np.maximum(np.where(upward, high, -low), 0)
         unknown = np.tensordot(self.outside, room, 1) * np.abs(2 * levels - 1)
         ends = self.estimate + np.sign(multiples) * np.hypot(reach, unknown)
@@ -99,6 +100,18 @@ class Estimates(NamedTuple):
         events, rates = rates[:, None] * rows, rates[:, None]
         ends = betaincinv(events + 0.5, rows - events + 0.5, np.where(upward, 1 - tail, tail))
         return np.maximum(np.where(upward, ends - rates, rates - ends), 0)
+
+
+def ranges_of(means: AtomMeans) -> np.ndarray:
+    return np.where(means.is_rate, [[0], [1]], [means.values.min(0), means.values.max(0)])
+
+
+def loadings_of(terms: np.ndarray) -> np.ndarray:
+    """From errors' independent terms, (units, q), whose squares sum to one."""
+    if not terms.any():
+        return np.zeros((terms.shape[1], 0))
+    eigenvalues, axes = principal_axes(terms.T)
+    return axes * np.sqrt(eigenvalues)
 
 
 def _recovered(reaches: np.ndarray, correlation: np.ndarray) -> np.ndarray:

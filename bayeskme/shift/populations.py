@@ -75,10 +75,18 @@ class Pooled(NamedTuple):
             folds_of(rows, unit, kind, seed),
             principal_features(rows, names[2], seed, predicted),
         )
-        return cls(rows, own, unit, fold, features, separating_scores(features, *own, fold))
+        return cls(
+            rows, own, unit, fold, features, separating_scores(features, own[0], own[1], fold)
+        )
 
     def outside(self, side: int, target: np.ndarray) -> Outside:
-        return Outside.of(self.rows, self.scores * (1 - 2 * side), self.own[side] > 0, target)
+        return Outside.of(
+            self.rows,
+            self.scores * (1 - 2 * side),
+            self.own[side] > 0,
+            target,
+            np.count_nonzero(np.bincount(self.unit, self.own[side])),
+        )
 
     def balancing(
         self, side: int, target: np.ndarray, outside: Outside, tightness: float = 1
@@ -108,8 +116,7 @@ class Populations(Record):
     def rows(self) -> Sample:
         return self.samples.rows
 
-    @property
-    def weights(self) -> np.ndarray:
+    def weights(self, values: np.ndarray | None = None) -> np.ndarray:
         return np.array([side.weights for side in self._sides])
 
     def estimates(self, means: AtomMeans, *, jointly: bool = False) -> Estimates:
@@ -118,7 +125,7 @@ class Populations(Record):
     def balance(self) -> Balance | None:
         if (given := self.samples.design.given) is None:
             return None
-        return Balance.of(given, self._sampling.weights * self._is_of, self.weights, "given")
+        return Balance.of(given, self._sampling.weights * self._is_of, self.weights(), "given")
 
     def notes(self) -> tuple[str, ...]:
         """For the summary: the headline, and what the comparison rests on."""
@@ -132,7 +139,7 @@ class Populations(Record):
             )
         if design.given is not None:
             whose = "both samples'" if self.over == "both" else f"{self.over}'s"
-            rows = " and ".join(f"{effective_size(own):,.0f}" for own in self.weights)
+            rows = " and ".join(f"{effective_size(own):,.0f}" for own in self.weights())
             lines.append(f"adjusted to {whose} given columns, which leaves {rows} effective rows")
         for name, outside in zip("XY", self._outside, strict=False):
             if outside.share > 0.01:
@@ -147,7 +154,7 @@ class Populations(Record):
         side, design = self._sides[number], self.samples.design
         kernel, used = self._kernel, side.own > 0
         rows = self.rows.take(used)
-        is_plain = side.carried is None and not design.is_restricted
+        is_plain = design.given is None and not design.is_restricted
         if is_plain and effective_size(side.own) >= 3:
             rank = _RANK if len(rows) > _MOST_ROWS_EXACT else None
             return embed(rows, kernel=kernel, weights=side.own[used], rank=rank, seed=self.seed)

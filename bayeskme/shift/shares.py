@@ -18,7 +18,7 @@ from bayeskme.data.weights import effective_size
 from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.evidence.design import summing
 from bayeskme.shift.cross_fitting import CrossFit
-from bayeskme.shift.intervals import Estimates
+from bayeskme.shift.intervals import Estimates, ranges_of
 from bayeskme.shift.populations import Pooled
 
 _SHARPNESSES = 2 ** np.arange(-1, 6, 0.25)
@@ -61,17 +61,19 @@ class Classes(NamedTuple):
 
 class Shares(NamedTuple):
     """The classes' `names`; each source row's `label`; both samples' `own` weights, (2, N);
-    each row's `unit`; and `draws` of the shares, (T, C)."""
+    each row's `unit`; `draws` of the shares, (T, C); and the `influence` on those, (n, C), of a
+    target row like each of the source's."""
 
     names: tuple[Any, ...]
     label: np.ndarray
     own: np.ndarray
     unit: np.ndarray
     draws: np.ndarray
+    influence: np.ndarray
 
     @classmethod
     def of(cls, pooled: Pooled, names: tuple[Any, ...], label: np.ndarray, seed: int) -> "Shares":
-        return cls(names, label, pooled.own, pooled.unit, _share_draws(pooled, label, seed))
+        return cls(names, label, pooled.own, pooled.unit, *_share_draws(pooled, label, seed))
 
     @property
     def source(self) -> np.ndarray:
@@ -108,7 +110,10 @@ class Shares(NamedTuple):
         of_classes = classes.averaging @ values
         spreads = np.maximum(classes.averaging @ values**2 - of_classes**2, 0)
         factors = classes.noise(shares) * classes.rows / np.maximum(classes.rows - 1, 1)
-        deviation = np.sqrt(factors @ spreads + np.var(self.draws @ of_classes, axis=0))
+        # Rows that are easy to classify by chance move the shares, and often the values too.
+        shared = factors @ (classes.averaging @ (values * (self.influence @ of_classes)))
+        variance = factors @ spreads + np.var(self.draws @ of_classes, axis=0) - 2 * shared
+        deviation = np.sqrt(np.maximum(variance, 0))
         rows = np.full(len(mean), 1 / factors.sum())
         return Estimates(
             means=mean[None],
@@ -118,16 +123,14 @@ class Shares(NamedTuple):
             skewness=weights**3 @ values**3 / (deviation**3 + 1e-300),
             is_rate=means.is_rate,
             rows=rows[None],
-            ranges=np.where(means.is_rate, [[0], [1]], [means.values.min(0), means.values.max(0)])[
-                None
-            ],
+            ranges=ranges_of(means),
             outside=np.array([outside]),
             loadings=np.zeros((len(mean), 0)),
         )
 
 
-def _share_draws(pooled: Pooled, label: np.ndarray, seed: int) -> np.ndarray:
-    """Draws of the shares among the target's own rows, (T, C). The source's rows come first."""
+def _share_draws(pooled: Pooled, label: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of the shares among the target's own rows, with the influence. The source's come first."""
     size, count = len(label), int(label.max()) + 1
     own, target = pooled.own[0, :size], pooled.own[1, size:]
     even = np.pad(own / np.bincount(label, own)[label] / count, (0, len(target)))
@@ -167,7 +170,7 @@ def _share_draws(pooled: Pooled, label: np.ndarray, seed: int) -> np.ndarray:
             means @ precision @ means.T, means @ precision @ seen, draws[-_CHAINS:], generator
         )
         shares = draws.mean(axis=0)
-    return draws
+    return draws, residuals @ precision @ means.T @ np.cov(draws.T)
 
 
 def _on_simplex(

@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from bayeskme.compute.linalg import principal_axes
 from bayeskme.data.weights import effective_size
 from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.evidence.design import centred, summing
 from bayeskme.shift.cross_fitting import CrossFit
-from bayeskme.shift.intervals import Estimates
+from bayeskme.shift.intervals import Estimates, loadings_of, ranges_of
 
 _MOST_DIRECTIONS = 128
 
@@ -132,15 +131,13 @@ def estimates_of(sides: list[Side], means: AtomMeans, *, jointly: bool = False) 
     """Of one side's means, or of the first's less the second's. Gaps are left out of a mean."""
     values = means.values
     known = np.ones((len(values), 1)) if means.known is None else means.known
-    found, variances, rows, ranges, shares = [], [], [], [], []
+    found, variances, rows, shares = [], [], [], []
     terms = np.zeros((int(sides[0].unit.max()) + 1, values.shape[1]))
     for side, sign in zip(sides, (1, -1), strict=False):
         is_own = (side.own[:, None] > 0) & (known > 0)
-        low = np.min(values, axis=0, where=is_own, initial=np.inf)
-        high = np.max(values, axis=0, where=is_own, initial=-np.inf)
         share = np.maximum(side.weights @ known, side.own @ known / 4)
         share = np.where(share > 0, share, np.nan)
-        origin = np.where(np.isfinite(low), low, 0)
+        origin = values[is_own.argmax(axis=0), np.arange(values.shape[1])]
         mean = origin + side.weights @ (is_own * (values - origin)) / share
         own = side.terms(np.nan_to_num(is_own * (values - mean) / share))
         terms += sign * own
@@ -148,14 +145,9 @@ def estimates_of(sides: list[Side], means: AtomMeans, *, jointly: bool = False) 
         found.append(mean)
         variances.append(np.einsum("uq,uq->q", own, own))
         rows.append(effective_size(of_units) * np.broadcast_to(share, mean.shape))
-        ranges.append(np.where(means.is_rate, [[0], [1]], [low, high]))
         shares.append(of_units**2 / (of_units @ of_units))
     deviation = np.sqrt(np.einsum("uq,uq->q", terms, terms))
     terms /= np.where(deviation > 0, deviation, 1)
-    loadings = np.zeros((len(deviation), 0))
-    if jointly:
-        eigenvalues, axes = principal_axes(terms.T)
-        loadings = axes * np.sqrt(eigenvalues)
     return Estimates(
         means=np.clip(found, *means.possible_range()),
         deviations=np.sqrt(variances),
@@ -164,9 +156,9 @@ def estimates_of(sides: list[Side], means: AtomMeans, *, jointly: bool = False) 
         skewness=np.einsum("uq,uq,uq->q", terms, terms, terms),
         is_rate=means.is_rate,
         rows=np.array(rows),
-        ranges=np.array(ranges),
+        ranges=ranges_of(means),
         outside=np.array([side.carried.outside if side.carried else 0.0 for side in sides]),
-        loadings=loadings,
+        loadings=loadings_of(terms[: len(terms) * jointly]),
     )
 
 

@@ -5,6 +5,7 @@ import dataclasses
 import pytest
 
 import bayeskme as bk
+from bayeskme.storage import schemas
 from bayeskme.storage.encoding import can_store
 from bayeskme.storage.schema import Schema
 from bayeskme.storage.schemas import BY_TAG, schema_of
@@ -22,6 +23,10 @@ def test_a_schema_names_its_class_and_leaves_no_field_out(schema):
     else:
         fields = set(kind._fields)
     assert fields - {schema.code} <= set(schema.attributes.values())
+
+
+def test_no_two_schemas_share_a_tag():
+    assert len(BY_TAG) == sum(len(area.SCHEMAS) for area in schemas._AREAS)
 
 
 def test_an_attribute_is_stored_under_the_name_in_its_schema():

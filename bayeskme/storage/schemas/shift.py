@@ -13,11 +13,15 @@ SCHEMAS = (
         is_result=True,
     ),
     Schema("Populations", "shift.populations:Populations", "samples over kernel seed"),
-    Schema("ComparedCells", "regression.contrasts:ComparedCells", "cells noise words"),
+    Schema(
+        "ComparedCells",
+        "regression.contrasts:ComparedCells",
+        "terms dof table predictors posteriors words",
+    ),
     Schema("Quantities", "shift.quantities:Quantities", "names column"),
     Schema("Balance", "shift.quantities:Balance", "quantities before after"),
     Schema(
-        "Estimates",
+        "MeanEstimates",
         "shift.intervals:Estimates",
         "means deviations deviation dof skewness is_rate rows ranges outside loadings",
     ),
@@ -28,5 +32,5 @@ SCHEMAS = (
         is_result=True,
     ),
     Schema("Outside", "shift.balancing:Outside", "rows share columns"),
-    Schema("Shares", "shift.shares:Shares", "names label own unit draws"),
+    Schema("ClassShares", "shift.shares:Shares", "names label own unit draws influence"),
 )
