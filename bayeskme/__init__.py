@@ -13,8 +13,10 @@ with _importing_dependencies():
     from bayeskme.embedding.posterior import Posterior
     from bayeskme.embedding.sketch import Sketch
     from bayeskme.errors import BayesKMEWarning, InputError
+    from bayeskme.estimators import bandwidth as _bandwidth
     from bayeskme.estimators.base import Estimator
     from bayeskme.estimators.bayesian import Bayes, EmpiricalBayes
+    from bayeskme.estimators.dirichlet import DirichletProcess
     from bayeskme.estimators.embed import embed
     from bayeskme.estimators.empirical import Empirical
     from bayeskme.estimators.gaussian_process import GaussianProcess
@@ -22,6 +24,9 @@ with _importing_dependencies():
     from bayeskme.estimators.rkme import RKME
     from bayeskme.estimators.spectral import Spectral
     from bayeskme.storage.loading import load
+
+# It is offered with the kernels, but needs the layers above them.
+kernels.infer = _bandwidth.infer
 
 # The rest is imported when it is first used, which keeps `import bayeskme` quick.
 if _typing.TYPE_CHECKING:
@@ -32,6 +37,8 @@ if _typing.TYPE_CHECKING:
     from bayeskme.effects.ranking import rank_samples
     from bayeskme.effects.ranking_result import Ranking
     from bayeskme.effects.result import HSICEffect, MMDEffect
+    from bayeskme.goodness.fit_test import fit_test
+    from bayeskme.goodness.result import FitTest
     from bayeskme.groups.embed import embed_groups
     from bayeskme.groups.result import Groups
     from bayeskme.hypothesis.comparing import k_sample_test, mmd_test
@@ -62,6 +69,8 @@ _LAZY_NAMES = {
     "hypothesis.comparing": ["k_sample_test", "mmd_test"],
     "hypothesis.independence": ["hsic_test"],
     "hypothesis.result": ["HSICTest", "KSampleTest", "MMDTest"],
+    "goodness.fit_test": ["fit_test"],
+    "goodness.result": ["FitTest"],
     "groups.embed": ["embed_groups"],
     "groups.result": ["Groups"],
     "regression.regress": ["regress"],
@@ -93,10 +102,12 @@ __all__ = [
     "ConditionalTest",
     "Contrast",
     "Covariance",
+    "DirichletProcess",
     "Embedding",
     "Empirical",
     "EmpiricalBayes",
     "Estimator",
+    "FitTest",
     "GaussianProcess",
     "Groups",
     "HSICEffect",
@@ -126,6 +137,7 @@ __all__ = [
     "embed",
     "embed_distribution",
     "embed_groups",
+    "fit_test",
     "graphical",
     "hsic",
     "hsic_test",

@@ -328,6 +328,20 @@ def doubleml_effects(covariates, treated, outcomes):
     return found
 
 
+def numpy_stein(X):
+    from rival_tests import stein
+
+    return stein(X, -X, np.random.default_rng(0))
+
+
+def our_fit(X):
+    """Each call has a density of its own, which is compiled anew."""
+    import bayeskme as bk
+
+    constant = time.time() % 1000
+    return bk.fit_test(X, log_density=lambda row: constant - row @ row / 2).pvalue
+
+
 def our_shift(kind):
     """The processor seconds for 10,000 and 100,000 rows a side, after a first small call."""
     import bayeskme as bk

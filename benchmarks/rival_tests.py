@@ -1,4 +1,4 @@
-"""Rival two-sample tests, from their definitions. Each takes pooled rows and says which are X's.
+"""Rival tests, from their definitions. One of two samples takes pooled rows, and which are X's.
 
 MMD-FUSE (Biggs, Schrab and Gretton 2023) and MMDAgg (Schrab et al. 2023) are not on PyPI. These
 have their default kernels and bandwidths, with 999 permutations. `power.py published` compares them
@@ -74,6 +74,35 @@ def forest(rows, is_x, rng):
     model = RandomForestClassifier(oob_score=True, random_state=rng.integers(2**31))
     scores = model.fit(rows, is_x).oob_decision_function_[:, 1]
     return stats.mannwhitneyu(scores[is_x], scores[~is_x], alternative="greater").pvalue
+
+
+def _stein_statistics(X, scores, bandwidths, rng):
+    """The U-statistic of the inverse multiquadric Stein kernel, under random signs."""
+    signs = rng.choice([-1.0, 1.0], (len(X), PERMUTATIONS + 1))
+    signs[:, 0] = 1
+    squares, products, own = (
+        squareform(pdist(X, "sqeuclidean")),
+        scores @ X.T,
+        np.sum(scores * X, 1),
+    )
+    crossed = own[:, None] + own - products - products.T + X.shape[1]
+    for bandwidth in bandwidths:
+        inverse = 1 / (bandwidth**2 + squares)
+        gram = np.sqrt(inverse) * (scores @ scores.T + inverse * (crossed - 3 * squares * inverse))
+        np.fill_diagonal(gram, 0)
+        yield np.sum(signs * (gram @ signs), axis=0)
+
+
+def stein(X, scores, rng):
+    """The kernel Stein test of Liu, Lee and Jordan (2016), at the median bandwidth."""
+    return _pvalue(next(_stein_statistics(X, scores, [np.median(pdist(X))], rng)))
+
+
+def stein_aggregated(X, scores, rng):
+    """KSDAgg (Schrab, Guedj and Gretton 2022): the least p-value over ten bandwidths."""
+    bandwidths = np.geomspace(1, max(pdist(X).max(), 2), BANDWIDTHS) / X.shape[1]
+    ranks = [stats.rankdata(each) for each in _stein_statistics(X, scores, bandwidths, rng)]
+    return _pvalue(np.max(ranks, axis=0))
 
 
 RIVALS = {

@@ -47,6 +47,7 @@ def table(name):
     whole = r_table(package, title).drop(columns=list(dropped))
     whole = whole.sample(frac=1, random_state=0).groupby(label).head(_MOST_ROWS // 4)
     rows = whole.drop(columns=label).reset_index(drop=True)
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
     return Table(rows, as_numbers(rows), pd.factorize(whole[label], sort=True)[0])
 
 

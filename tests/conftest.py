@@ -26,6 +26,7 @@ ESTIMATORS = {
     "rkme": "rkme",
     "spectral": bk.Spectral(),
     "gaussian_process": bk.GaussianProcess(),
+    "dirichlet_process": "dirichlet_process",
     "empirical_bayes": "empirical_bayes",
     "own_sample": bk.EmpiricalBayes(reference="sample"),
     "bayes": "bayes",

@@ -95,6 +95,9 @@ CALLS = {
     "reweight": lambda X, new, k: (
         bk.reweight(X[:12], new).balance["before"].sort_index(key=lambda i: i.map(str))
     ),
+    "fit_test": lambda X, new, k: (
+        bk.fit_test(X, replicates=[new[j % 3 :] for j in range(19)]).statistic
+    ),
     "hsic": lambda X, new, k: bk.hsic(X, TARGET, kernel_x=k).estimate,
     "hsic_test": lambda X, new, k: bk.hsic_test(X, TARGET, kernel_x=k, permutations=9).unbiased,
     "covariance": lambda X, new, k: bk.covariance(X, TARGET, kernel_x=k).norm(),
@@ -238,7 +241,9 @@ def test_repeated_rows_and_a_constant_column_give_finite_results(name):
 
 
 FITTING = [
-    name for name in CALLS if name not in ("choose", "from_points", "HSICSelector", "reweight")
+    name
+    for name in CALLS
+    if name not in ("choose", "from_points", "HSICSelector", "reweight", "fit_test")
 ]
 
 

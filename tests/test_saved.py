@@ -106,6 +106,15 @@ CASES = FIRST_CASES | {
         lambda: bk.reweight(X + LABELS, X[:16] + 1, labels=LABELS),
         lambda shift: [*shift.shares["lower"], shift.pvalue, *shift.expect(Y)],
     ),
+    "fit_test": (
+        lambda: bk.fit_test(X, replicates=LONG[:480].reshape(20, 24)),
+        lambda test: [*of_default_test(test), *test.by_column()["expected"]],
+    ),
+    "dirichlet": (lambda: bk.embed(X[:8], estimator="dirichlet_process"), of_posterior),
+    "bandwidth": (
+        lambda: bk.kernels.infer(X),
+        lambda b: [*b.kernel(X, Y)[0], *b.summary().iloc[0]],
+    ),
     "witness": (lambda: bk.mmd(X, Y).witness, lambda w: [*w(Y), *np.ravel(w.interval(Y))]),
     "rule": (lambda: conditional().at(0.3), of_posterior),
     "operator": (lambda: bk.covariance(X, Y).T, lambda c: c.norm()),
@@ -134,6 +143,7 @@ CASES = FIRST_CASES | {
     "selector": (lambda: learn.HSICSelector(1).fit(PAIRS, Y), lambda m: m.transform(PAIRS / 2)),
 }
 NEW_IN_3 = {"regression", "contrast", "cells_contrast", "shift", "label_shift"}
+NEW_IN_3 |= {"fit_test", "dirichlet", "bandwidth"}
 BY_VERSION = {
     1: FIRST_CASES,
     2: {name: case for name, case in CASES.items() if name not in NEW_IN_3},

@@ -44,7 +44,12 @@ class KeyedModel:
             return {name: (site["value"], log_density(site)) for name, site in trace.items()}
 
         program, outputs = jax.make_jaxpr(values, return_shape=True)(jax.random.key(0), arguments)
-        return cls(function, (str(program), tuple(outputs), tuple(_constants(program))))
+        return cls(function, (key_of(program), tuple(outputs)))
+
+
+def key_of(program: ClosedJaxpr) -> Hashable:
+    """Equal for two traced programs only if they compute the same."""
+    return str(program), tuple(_constants(program))
 
 
 def _constants(part: Any) -> Iterator[bytes]:
@@ -68,7 +73,7 @@ def _anywhere(model: Any, arguments: tuple[Any, ...], key: jax.Array) -> dict[st
     return sites.run(model, arguments, handlers.seed(rng_seed=key), started)
 
 
-def _is_free(site: Site) -> bool:
+def is_free(site: Site) -> bool:
     return site["type"] == "sample" and not site["is_observed"]
 
 
@@ -76,23 +81,25 @@ def _free_shapes(model: Any, arguments: tuple[Any, ...]) -> dict[str, tuple[int,
     """The shape of each sampled variable, on the scale on which it has no constraints."""
     shapes = {}
     for name, site in _anywhere(model, arguments, jax.random.key(0)).items():
-        if _is_free(site) and site["fn"].support.is_discrete:
+        if is_free(site) and site["fn"].support.is_discrete:
             raise InputError(
                 f"prior samples {name!r} from a discrete distribution, which NUTS cannot move "
                 "through. Sum it out, as with a MixtureSameFamily."
             )
-        if _is_free(site):
+        if is_free(site):
             shapes[name] = biject_to(site["fn"].support).inverse_shape(jnp.shape(site["value"]))
     if not shapes:
         raise InputError("prior samples nothing. Draw its parameters with numpyro.sample.")
     return shapes
 
 
-def _at(model: Any, arguments: tuple[Any, ...], free: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def potential_at(
+    model: Any, arguments: tuple[Any, ...], free: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
     """The potential energy and the variables, at a position without constraints."""
 
     def constrained(site: Site) -> Any:
-        return biject_to(site["fn"].support)(free[site["name"]]) if _is_free(site) else None
+        return biject_to(site["fn"].support)(free[site["name"]]) if is_free(site) else None
 
     trace = sites.run(model, arguments, handlers.substitute(substitute_fn=constrained))
     total = sum(map(log_density, trace.values()))
@@ -142,7 +149,7 @@ def compiled_chains(
     def chain(key: jax.Array, arguments: tuple[Any, ...]) -> Any:
         shapes = _free_shapes(model.function, arguments)
         # Under `jit` the model's Python runs once, however often NUTS asks for it.
-        at = jax.jit(functools.partial(_at, model.function, arguments))
+        at = jax.jit(functools.partial(potential_at, model.function, arguments))
 
         def potential(position: dict[str, Any]) -> jax.Array:
             return at(position)[0]

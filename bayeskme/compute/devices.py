@@ -47,13 +47,19 @@ def float64() -> Iterator[None]:
 
     What leaves must be NumPy, since a float64 JAX array would drop to float32 outside.
     """
+    with jax.enable_x64(True), at_once():
+        yield
+
+
+@contextmanager
+def at_once() -> Iterator[None]:
+    """The same in the user's own precision, for their functions.
+
+    JAX remembers in which precision it has seen each NumPy array that a function closes over, and
+    fails if it meets one in the other.
+    """
     refuse_fork()
-    with (
-        jax.enable_x64(True),
-        jax.core.eval_context(),
-        jax.transfer_guard_host_to_device("allow"),
-        broadcasting(),
-    ):
+    with jax.core.eval_context(), jax.transfer_guard_host_to_device("allow"), broadcasting():
         yield
 
 

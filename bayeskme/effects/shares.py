@@ -28,13 +28,7 @@ class Shares(NamedTuple):
 
 def column_shares(measure: Difference, rows: Sample, j: int, prob: float) -> Shares:
     """Weighted as the effect is, with Student intervals from the same folds."""
-    column, values, is_gap = rows.columns[j], rows.values[:, j], rows.gaps[:, j]
-    is_ranged = column.is_numeric and len(np.unique(values[~is_gap])) > _MOST_VALUES
-    present, labels = (_ranges if is_ranged else _levels)(column, values[~is_gap])
-    bar = np.full(len(values), len(labels))
-    bar[~is_gap] = present
-    labels += ["missing"] * bool(is_gap.any())
-
+    bar, labels = bars_of(rows, j)
     sampling, noisy = measure.sampling, measure.noisy()
     x, y = (np.bincount(bar, sampling.shares * (sampling.side == s), len(labels)) for s in (0, 1))
     in_frame = np.zeros((len(noisy.directions), len(labels)))
@@ -44,6 +38,17 @@ def column_shares(measure: Difference, rows: Sample, j: int, prob: float) -> Sha
     # A range with no rows shows no noise, yet either sample's share could be as high as this.
     unseen = wilson(np.zeros(1), noisy.units, prob)[1]
     return Shares(labels, x, y, np.maximum(half_width, unseen))
+
+
+def bars_of(rows: Sample, j: int) -> tuple[np.ndarray, list[str]]:
+    """Each row's range or category in one column, and their labels."""
+    column, values, is_gap = rows.columns[j], rows.values[:, j], rows.gaps[:, j]
+    is_ranged = column.is_numeric and len(np.unique(values[~is_gap])) > _MOST_VALUES
+    present, labels = (_ranges if is_ranged else _levels)(column, values[~is_gap])
+    bar = np.full(len(values), len(labels))
+    bar[~is_gap] = present
+    labels += ["missing"] * bool(is_gap.any())
+    return bar, labels
 
 
 def _levels(column: Column, values: np.ndarray) -> tuple[np.ndarray, list[str]]:

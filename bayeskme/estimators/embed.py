@@ -73,7 +73,8 @@ def embed(
     kernel : Kernel, optional
         By default it is chosen from the data, as `bk.kernels.choose` does.
     estimator : str or Estimator
-        "empirical", "james_stein", "rkme", "empirical_bayes" or "bayes", or an estimator object.
+        "empirical", "james_stein", "rkme", "dirichlet_process", "empirical_bayes" or "bayes", or an
+        estimator object.
     weights : array of shape (n,), optional
         Non-negative and relative. The noise follows the effective sample size (Σw)²/Σw², so repeat
         a row that was really seen twice.

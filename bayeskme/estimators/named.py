@@ -6,6 +6,7 @@ from bayeskme.data.options import check_choice
 from bayeskme.errors import InputError
 from bayeskme.estimators.base import Estimator, EstimatorBase, completed
 from bayeskme.estimators.bayesian import Bayes, EmpiricalBayes
+from bayeskme.estimators.dirichlet import DirichletProcess
 from bayeskme.estimators.empirical import Empirical
 from bayeskme.estimators.james_stein import JamesStein
 from bayeskme.estimators.rkme import RKME
@@ -14,6 +15,7 @@ NAMED: dict[str, EstimatorBase] = {
     "empirical": Empirical(),
     "james_stein": JamesStein(),
     "rkme": RKME(),
+    "dirichlet_process": DirichletProcess(),
     "empirical_bayes": EmpiricalBayes(),
     "bayes": Bayes(),
 }

@@ -34,7 +34,14 @@ class ColumnScores(NamedTuple):
     ) -> "ColumnScores":
         """From log Bayes factors, (k, T), and their weights. `view` numbers them in `views`."""
         view = np.arange(len(scores)) if view is None else view
-        is_of_gaps = views.kinds[view] == "gaps"
+        return cls.by(views.own_columns[view], views.kinds[view], scores, weights)
+
+    @classmethod
+    def by(
+        cls, columns: np.ndarray, kinds: np.ndarray, scores: np.ndarray, weights: np.ndarray
+    ) -> "ColumnScores":
+        """The same, from the column that each view is about alone, and its kind."""
+        is_of_gaps = kinds == "gaps"
 
         def mean(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
             if not len(chosen):
@@ -42,7 +49,7 @@ class ColumnScores(NamedTuple):
             return log_average(values[chosen], weights[chosen] / weights[chosen].sum())
 
         # The first group holds the views that are about no single column.
-        by_column = members_of(views.own_columns[view] + 1)[1:]
+        by_column = members_of(columns + 1)[1:]
         parts = [
             [mean(scores[:, :1], own[is_of_gaps[own] == side])[0] for side in (False, True)]
             for own in by_column

@@ -185,7 +185,9 @@ class Margins(Record):
                 found = self._of_categories(j, differences[:, own], deviations[own], rows)
                 words[:, j, 0], sizes[:, j, 0] = found
             elif width:
-                words[:, j, 0], sizes[:, j, 0] = _of_numbers(standard[:, own], rows.columns[j].kind)
+                words[:, j, 0], sizes[:, j, 0] = changes_of_numbers(
+                    standard[:, own], rows.columns[j].kind
+                )
             if self.has_gaps[j]:
                 words[:, j, 1] = np.where(standard[:, own.stop] > 0, "more gaps", "fewer gaps")
                 sizes[:, j, 1] = np.abs(standard[:, own.stop])
@@ -217,7 +219,8 @@ class Margins(Record):
         return np.where(moves > 0, "more ", "less ").astype(object) + names[picks], np.abs(moves)
 
 
-def _of_numbers(standard: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
+def changes_of_numbers(standard: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """Words and sizes, from the moves of a level, a spread and any shapes, (k, directions)."""
     level, spread, shape = np.zeros((3, len(standard)))
     level += standard[:, 0]
     spread += standard[:, 1:2].sum(axis=1)

@@ -85,21 +85,22 @@ class Outcome(Result):
         found = self.null, self.statistic, self.pvalue
         return null_plots.null_distribution(ax, *found, self._axis_label)
 
-    def _headline(self, title: str) -> str:
-        is_least = not self._is_enumerated and self.pvalue * len(self._combined) < 1.5
-        return f"{title}: p = {self.pvalue:.3g}" + ", the least possible" * is_least
 
-    @staticmethod
-    def _evidence_line(shares: np.ndarray, words: "Callable[[int], str]") -> str:
-        first, *others = np.argsort(-shares, kind="stable")[:_MOST_VIEWS_NAMED]
-        named = [first, *(k for k in others if shares[k] >= _LEAST_SHARE_NAMED)]
-        return "evidence: " + "; ".join(f"{words(k)} ({shares[k]:.0%})" for k in named)
+def headline(test: Outcome, title: str) -> str:
+    is_least = not test._is_enumerated and test.pvalue * len(test._combined) < 1.5
+    return f"{title}: p = {test.pvalue:.3g}" + ", the least possible" * is_least
 
-    @staticmethod
-    def _naming_line(lead: str, by_column: pd.DataFrame) -> list[str]:
-        """The line that names the clear columns of a table, if it has several to choose from."""
-        named = listed(by_column[by_column["adjusted_pvalue"] <= CLEAR], _MOST_COLUMNS_NAMED)
-        return [f"{lead} (adjusted p <= {CLEAR}): {named or 'none'}"] * (len(by_column) > 1)
+
+def evidence_line(shares: np.ndarray, words: "Callable[[int], str]") -> str:
+    first, *others = np.argsort(-shares, kind="stable")[:_MOST_VIEWS_NAMED]
+    named = [first, *(k for k in others if shares[k] >= _LEAST_SHARE_NAMED)]
+    return "evidence: " + "; ".join(f"{words(k)} ({shares[k]:.0%})" for k in named)
+
+
+def naming_line(lead: str, by_column: pd.DataFrame) -> list[str]:
+    """The line that names the clear columns of a table, if it has several to choose from."""
+    named = listed(by_column[by_column["adjusted_pvalue"] <= CLEAR], _MOST_COLUMNS_NAMED)
+    return [f"{lead} (adjusted p <= {CLEAR}): {named or 'none'}"] * (len(by_column) > 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -213,8 +214,8 @@ class PermutationTest(Outcome):
         count, several = len(self.null), len(self.weights) > 1
         used = f"all {count:,} arrangements" if self.exact else f"{count:,} permutations"
         return [
-            self._headline(title),
-            *([self._evidence_line(self._shares, self.views.words)] if self._has_evidence else []),
+            headline(self, title),
+            *([evidence_line(self._shares, self.views.words)] if self._has_evidence else []),
             *columns,
             f"{used} of {self.design}" + f", over {len(self.weights):,} kernels at once" * several,
             f"unbiased {self.measure}: {self.unbiased[self._best]:.4g}"
@@ -320,10 +321,10 @@ class ConditionalTest(Outcome):
 
     def _lines(self) -> list[str]:
         shown = [repr(name) for name in self.given[:6]] + ["…"] * (len(self.given) > 6)
-        lines = [self._headline(self.title)]
+        lines = [headline(self, self.title)]
         if self.pvalue <= WORTH_DESCRIBING:
-            lines.append(self._evidence_line(self.shares, self.views.__getitem__))
-            lines += self._naming_line("columns", self.by_column()) if self.columns else []
+            lines.append(evidence_line(self.shares, self.views.__getitem__))
+            lines += naming_line("columns", self.by_column()) if self.columns else []
         return [
             *lines,
             *[

@@ -11,7 +11,7 @@ from bayeskme.data.options import check_choice
 from bayeskme.data.sample import Missing
 from bayeskme.evidence.columns import ColumnScores
 from bayeskme.hypothesis.columns import columns_depending, columns_differing
-from bayeskme.hypothesis.outcome import PermutationTest
+from bayeskme.hypothesis.outcome import PermutationTest, naming_line
 from bayeskme.hypothesis.reading import PairedRows
 from bayeskme.kernels.base import Kernel
 
@@ -93,7 +93,7 @@ class MMDTest(PermutationTest):
 
     def _lines(self) -> list[str]:
         lead = "columns that differ on their own"
-        columns = self._naming_line(lead, self.by_column()) if self._has_evidence else []
+        columns = naming_line(lead, self.by_column()) if self._has_evidence else []
         lines = self._summary(self._title, columns, {"kernel": self.kernel})
         return lines + [POINTER] * (len(self.sizes) == 2)
 
@@ -220,8 +220,6 @@ class HSICTest(PermutationTest):
     def _lines(self) -> list[str]:
         columns = []
         for own, other in ("XY", "YX") if self._has_evidence else ():
-            columns += self._naming_line(
-                f"columns of {own} that go with {other}", self.by_column(of=own)
-            )
+            columns += naming_line(f"columns of {own} that go with {other}", self.by_column(of=own))
         kernels = dict(zip(("kernel_x", "kernel_y"), self.kernel, strict=True))
         return self._summary(f"HSIC test of {self.size} pairs of rows", columns, kernels)

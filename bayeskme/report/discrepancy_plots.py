@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayeskme.report.plots import BLUE, GREY, ORANGE, axes, legend, shortened
+from bayeskme.report.plots import BLUE, GREY, ORANGE, axes, bar_ticks, legend, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINES = {"estimate": (ORANGE, "-"), "unbiased": ("#222222", "--"), "plug-in": (GREY, ":")}
 _BINS = 40
-_LETTERS_ACROSS = 55  # More tick text than this is drawn at a slant.
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
@@ -94,12 +93,7 @@ def shares(
         ),
     }
     ax.axhline(0, color="black", linewidth=0.6)
-    ticks = [shortened(tick) for tick in ticks]
-    is_crowded = len(ticks) * max(map(len, ticks)) > _LETTERS_ACROSS
-    ax.set_xticks(place, ticks, parse_math=False)
-    if is_crowded:
-        for label in ax.get_xticklabels():
-            label.set(rotation=40, ha="right", rotation_mode="anchor")
+    bar_ticks(ax, ticks)
     ax.set_xlabel(column, parse_math=False)
     ax.set_ylabel("share of rows (%)")
     bottom, top = ax.get_ylim()

@@ -1,10 +1,10 @@
-"""The plot of a permutation test."""
+"""The plots of tests: a statistic beside its null, and a column beside its model."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayeskme.report.plots import BLUE, ORANGE, axes
+from bayeskme.report.plots import BLUE, ORANGE, axes, bar_ticks, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,4 +24,28 @@ def null_distribution(
     ax.axvline(statistic, color=ORANGE, label=f"observed, p = {pvalue:.3g}")
     ax.set(xlabel=label, ylabel="number of shuffles")
     ax.legend(fontsize="small")
+    return ax
+
+
+def beside_model(
+    ax: "Axes | None",
+    column: str | int,
+    labels: tuple[str, ...],
+    observed: np.ndarray,
+    expected: np.ndarray,
+    band: np.ndarray,
+    title: str,
+) -> "Axes":
+    """A bar for each share of the rows, and a mark for the model's, with its band if it has one."""
+    ax, place = axes(ax, (7.2, 4.4)), np.arange(len(labels))
+    words = "model" if np.isnan(band).all() else "model, with 90% of its own tables"
+    artists = {
+        "observed": ax.bar(place, 100 * observed, color=BLUE, alpha=0.5),
+        words: ax.plot(place, 100 * expected, "o", color=ORANGE, markersize=4)[0],
+    }
+    ax.vlines(place, *(100 * band), color=ORANGE)
+    bar_ticks(ax, labels)
+    ax.set_xlabel(column if isinstance(column, str) else f"column {column}", parse_math=False)
+    ax.set(ylabel="share of rows (%)", ylim=(0, 1.2 * ax.get_ylim()[1]))
+    legend(ax, artists, loc="upper right", title=title, title_fontsize="small")
     return ax

@@ -1,6 +1,7 @@
 """Plots of one result. They take plain arrays, and never change matplotlib's settings."""
 
 import importlib
+from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 # These three can be told apart by colour-blind readers.
 BLUE, GREY, ORANGE = "#0072B2", "#555555", "#D55E00"
 _LONGEST_TICK = 24
+_LETTERS_ACROSS = 55  # More tick text than this is drawn at a slant.
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (6.4, 4.0)) -> "Axes":
@@ -33,6 +35,16 @@ def shortened(label: Any) -> str:
     """A label that fits beside an axis. Draw it with `parse_math=False`."""
     text = str(label)
     return text if len(text) <= _LONGEST_TICK else text[: _LONGEST_TICK - 1] + "…"
+
+
+def bar_ticks(ax: "Axes", ticks: Sequence[str]) -> None:
+    """Labels under the bars at 0, 1, …, slanted if they would touch."""
+    ticks = [shortened(tick) for tick in ticks]
+    is_crowded = len(ticks) * max(map(len, ticks)) > _LETTERS_ACROSS
+    ax.set_xticks(np.arange(len(ticks)), ticks, parse_math=False)
+    if is_crowded:
+        for label in ax.get_xticklabels():
+            label.set(rotation=40, ha="right", rotation_mode="anchor")
 
 
 def embedding(

@@ -85,7 +85,7 @@ class Pooled(NamedTuple):
             self.scores * (1 - 2 * side),
             self.own[side] > 0,
             target,
-            np.count_nonzero(np.bincount(self.unit, self.own[side])),
+            int(np.count_nonzero(np.bincount(self.unit, self.own[side]))),
         )
 
     def balancing(

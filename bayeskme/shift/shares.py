@@ -17,15 +17,17 @@ from scipy.special import log_ndtr, log_softmax, ndtri_exp, softmax
 from bayeskme.data.weights import effective_size
 from bayeskme.embedding.expectation import AtomMeans
 from bayeskme.evidence.design import summing
-from bayeskme.shift.cross_fitting import CrossFit
+from bayeskme.shift.cross_fitting import CrossFit, folds_of
 from bayeskme.shift.intervals import Estimates, ranges_of
 from bayeskme.shift.populations import Pooled
 
 _SHARPNESSES = 2 ** np.arange(-1, 6, 0.25)
 _ROUNDS = 3
+_MOST_SPLITS, _ROWS_IN_ALL_SPLITS = 4, 1000
+_TEMPER = 0.3  # of the held-out likelihood, since squared errors of labels are far from normal
 _CHAINS, _SWEEPS, _KEPT = 200, 30, 10
 _PSEUDO_ROWS = 0.5
-_LEAST = 0.25
+_LEAST = 0.25  # of an even share, which every class keeps in the chances
 
 
 class Classes(NamedTuple):
@@ -134,11 +136,20 @@ def _share_draws(pooled: Pooled, label: np.ndarray, seed: int) -> tuple[np.ndarr
     size, count = len(label), int(label.max()) + 1
     own, target = pooled.own[0, :size], pooled.own[1, size:]
     even = np.pad(own / np.bincount(label, own)[label] / count, (0, len(target)))
-    fit, marks = CrossFit.of(pooled.features, even, pooled.fold), np.zeros((len(even), count))
-    marks[np.arange(size), label] = 1
-    mixture = fit.tuned(marks, effective_size(even))
-    scores = fit.predicted(marks, mixture)[:size]
-    of_target = [pooled.features[size:] @ a + b for a, b in fit.slopes(marks, mixture)]
+    marks = np.pad(np.eye(count)[label], ((0, len(target)), (0, 0)))
+    # With few rows, the luck of one split into folds is a good part of the error.
+    kinds = np.pad(label + 1, (0, len(target)))
+    splits = [
+        folds_of(pooled.rows, pooled.unit, kinds, seed + k)
+        for k in range(np.clip(_ROWS_IN_ALL_SPLITS // size, 1, _MOST_SPLITS))
+    ]
+    regressions = [CrossFit.of(pooled.features, even, fold) for fold in splits]
+    mixture = np.mean(
+        [each.tuned(marks, _TEMPER * effective_size(even)) for each in regressions], 0
+    )
+    scores = np.mean([each.predicted(marks, mixture)[:size] for each in regressions], axis=0)
+    lines = [[np.vstack(line) for line in each.slopes(marks, mixture)] for each in regressions]
+    of_target = [pooled.features[size:] @ line[:-1] + line[-1] for line in np.mean(lines, axis=0)]
     fits = [
         even[:size] @ log_softmax(c * scores, axis=1)[np.arange(size), label] for c in _SHARPNESSES
     ]

@@ -85,7 +85,8 @@ def risk_study(
         The level of the intervals.
     yardsticks : bool
         Whether to add "zero", the zero function; "oracle_rkme", RKME at the best penalty for each
-        sample; "bayesian_bootstrap", the plain average with its usual uncertainty; and
+        sample; "oracle_multiple", the plain average times the best constant for the population;
+        "bayesian_bootstrap", the plain average with its usual uncertainty; and
         "james_stein_to_centre", one factor toward the default estimator's fitted centre. An
         estimator with one of these labels takes that yardstick's place.
     missing : {"raise", "keep"}

@@ -37,6 +37,15 @@ def _oracle_rkme(problem: Problem, truth: Truth, levels: np.ndarray) -> dict[str
     return {"loss": max(0.0, min(refined, excess(-np.inf)) + truth.embedding.norm() ** 2)}
 
 
+def _oracle_multiple(problem: Problem, truth: Truth, levels: np.ndarray) -> dict[str, Any]:
+    """The plain average times the constant with the least risk, ‖μ‖²/(‖μ‖² + its own risk)."""
+    squared_norm = truth.embedding.norm() ** 2
+    risk = max(problem.weights @ problem.gram.diagonal() - squared_norm, 0) / problem.size
+    return truth.errors(
+        problem.embedding(problem.weights * squared_norm / (squared_norm + risk or 1))
+    )
+
+
 def _bayesian_bootstrap(problem: Problem, truth: Truth, levels: np.ndarray) -> dict[str, Any]:
     """The plain average, with the uncertainty of Dirichlet(1, …, 1) weights on the rows."""
     generator = np.random.default_rng([problem.seed, 9])
@@ -63,6 +72,7 @@ def _james_stein_to_centre(problem: Problem, truth: Truth, levels: np.ndarray) -
 YARDSTICKS: dict[str, Callable[[Problem, Truth, np.ndarray], dict[str, Any]]] = {
     "zero": _zero,
     "oracle_rkme": _oracle_rkme,
+    "oracle_multiple": _oracle_multiple,
     "bayesian_bootstrap": _bayesian_bootstrap,
     "james_stein_to_centre": _james_stein_to_centre,
 }

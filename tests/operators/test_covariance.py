@@ -92,7 +92,7 @@ def test_every_estimator_shrinks_and_keeps_an_eigenbasis(X, estimator):
     C, plain = bk.covariance(X, estimator=estimator), bk.covariance(X, estimator="empirical")
     assert C.distance(plain) < 0.6 * plain.norm()
     # RKME may find that no penalty helps.
-    assert C.norm() < plain.norm() or estimator in ("empirical", "rkme")
+    assert C.norm() < plain.norm() or estimator in ("empirical", "rkme", "dirichlet_process")
     values, (first, second) = C.eigen(2)
     assert (C @ second).distance(values[1] * second) < 1e-7
     assert_allclose([first.norm(), first.inner(second)], [1, 0], atol=1e-9)

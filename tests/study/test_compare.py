@@ -20,7 +20,7 @@ def test_scores_and_paired_errors_match_refitting_by_hand(X):
     table = result.table
     scores = result.scores[table.index]
     behind = scores.rsub(scores.iloc[:, 0], axis=0)
-    assert len(table) == 5 and table["score"].is_monotonic_decreasing
+    assert len(table) == 6 and table["score"].is_monotonic_decreasing
     assert_allclose(table["score"], scores.mean())
     assert_allclose(table["difference"], behind.mean(), atol=1e-12)
     assert_allclose(table["difference_se"], behind.std(ddof=0) / np.sqrt(15))

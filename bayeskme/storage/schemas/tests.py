@@ -81,6 +81,16 @@ SCHEMAS = (
         renamed={"kernels_x": "given_x", "kernels_y": "given_y"},
         is_result=True,
     ),
+    # The `subject` and the `design` in words; the statistic's `scores`, observed first; for each of
+    # the `views`, `weights`, `shares` and `view_pvalues`; and what `by_column` and `plot` need.
+    Schema(
+        "FitTest",
+        "goodness.result:FitTest",
+        "subject design exact scores views weights shares view_pvalues columns column_scores "
+        "changes bars missing",
+        is_result=True,
+    ),
+    Schema("Bars", "goodness.comparisons:Bars", "labels observed expected band"),
     # A test with `given`: its `title`; the names `given`; the statistic's `scores`, observed first;
     # the tested `columns`, of which `width` are X's, with their `column_scores` and `changes`; for
     # each pair of `views`, `weights`, `shares` and `view_pvalues`; the adjustment's `dof`;
