@@ -156,22 +156,22 @@ class Stein(NamedTuple):
         for side in (0, 1):
             others = np.flatnonzero(half != side)
             others = others[:: -(-len(others) // PILOT_ROWS)]
-            values = controls(others)
+            # A column's own value is in its regression too, lest a control stand in for it.
+            values = np.hstack([controls(others), self.z[others]])
             values -= values.mean(axis=0)
             gram, products = values.T @ values, values.T @ self.scores[others]
             gram += np.diag(1e-8 * gram.diagonal() + 1e-300)
-            slopes = np.zeros(products.shape)
-            for j, total in enumerate(len(others) * self.scores[others].var(axis=0) + 1e-300):
+            slopes, size = np.zeros((len(used), count)), len(others)
+            for j, total in enumerate(size * self.scores[others].var(axis=0) + 1e-300):
                 # By Schwarz's criterion, since idle controls pass on the other columns' misfits.
-                least, best = 0.0, (np.zeros(len(used), dtype=bool), np.zeros(0))
-                for own in ((moved != j) & (factor != j) & (tier <= k) for k in tiers):
-                    fitted = np.linalg.solve(gram[np.ix_(own, own)], products[own, j])
-                    left = max(1 - fitted @ products[own, j] / total, 1e-9)
-                    if (
-                        score := len(others) * np.log(left) + own.sum() * np.log(len(others))
-                    ) < least:
-                        least, best = score, (own, fitted)
-                slopes[best[0], j], largest = best[1], max(largest, len(best[1]))
+                least = np.inf
+                for k in (-1, *tiers):
+                    own = np.flatnonzero((moved != j) & (factor != j) & (tier <= k))
+                    both = np.append(own, len(used) + j)
+                    fitted = np.linalg.solve(gram[np.ix_(both, both)], products[both, j])
+                    left = max(1 - fitted @ products[both, j] / total, 1e-4)
+                    if (score := size * np.log(left) + len(own) * np.log(size)) < least:
+                        least, slopes[own, j], largest = score, fitted[:-1], max(largest, len(own))
             for rows in np.array_split(np.flatnonzero(half == side), 1 + len(half) // 2**15):
                 found[rows] -= controls(rows) @ slopes
         return found, 1 + 4 * largest / min(len(half), 2 * PILOT_ROWS)
