@@ -97,7 +97,7 @@ def suites():
     """For each suite: its populations, its estimators, and options for `bk.risk_study`."""
     real, standard, skewed = populations.real_tables(), populations.standard(), populations.skewed()
     default = {name: name for name in ("james_stein", "empirical_bayes")}
-    rivals = default | {"rkme": "rkme"}
+    rivals = default | {"rkme": "rkme", "dirichlet_process": "dirichlet_process"}
     with_gaussian = rivals | {"gaussian": bk.EmpiricalBayes(reference="gaussian")}
     own_sample = {"james_stein": "james_stein", "sample": bk.EmpiricalBayes(reference="sample")}
     penguins = {"penguins": populations.penguins()}
