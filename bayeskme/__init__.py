@@ -90,7 +90,7 @@ _LAZY_NAMES = {
 }
 _LAZY_PACKAGES = ("graphical", "jax", "learn")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # `jax` is left out because a star import would hide JAX itself, and `learn` because it is slow.
 __all__ = [

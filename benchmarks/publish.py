@@ -9,178 +9,151 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-import studies
-from scipy import stats
+import summaries
+from summaries import RIVAL_TESTS, spans
 
 HERE = Path(__file__).resolve().parent
 PAGES = [HERE.parent / "README.md", *sorted((HERE.parent / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(<!-- (?!end)(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 RISK_COLUMNS = {
     "ratio": "risk ratio",
-    "ratio_se": "±",
     "worst": "worst cell's",
-    "at_rows": "error at rows",
     "ball": "ball covers",
-    "ball_least": "ball, worst cell",
     "pointwise": "interval covers",
-    "pointwise_least": "interval, worst cell",
 }
 # Stored names that do not say what they are.
-WORDS = {
+WORDS = summaries.ESTIMATORS | {
     "se": "±",
-    "ratio_se": "±",
     "n": "rows",
     "d": "columns",
-    "james_stein": "James–Stein",
-    "james_stein_to_centre": "James–Stein to the fitted centre",
-    "rkme": "RKME",
-    "oracle_rkme": "RKME, tuned on the truth",
     "empirical_bayes": "the default",
-    "bayes": "full Bayes",
-    "bayesian_bootstrap": "Bayesian bootstrap",
-    "gaussian": "the Gaussian centre",
-    "similarity_tests": "similarity tests",
     "ball": "ball covers",
-    "ball_coverage": "ball covers",
-    "gp_lebesgue": "Gaussian process, Lebesgue measure",
-    "gp_sample": "Gaussian process, sample measure",
-    "own_call": "tuned on",
-    "own_call_held_out": "held out",
-    "held_out": "held out",
-    "sampler_risk": "20 rows",
     "rank_or_g": "our rank, or their g",
-    "says_a": "a is called closer",
-    "says_b": "b is called closer",
 }
-RIVAL_TESTS = ["version 0.2", "MMD-FUSE", "MMDAgg", "KS on each column", "random forest"]
+OF_ALARMS = "time between alarms over that asked"
 
 
 def read(name):
     return pd.read_csv(HERE / "results" / f"{name}.csv")
 
 
-def over_cells(name):
-    summary = studies.over_cells(read(name)).drop(["empirical", "zero"], level=1, errors="ignore")
-    return summary[list(RISK_COLUMNS)].rename(columns=RISK_COLUMNS).reset_index()
+def columns_of(name, *columns):
+    return lambda: read(name)[list(columns)]
 
 
-def beside_rivals(part):
-    tables = (read(f"power_{part}{whose}").set_index("problem") for whose in ("", "_rivals"))
-    return pd.concat(tables, axis=1).drop(columns="repeats")
+def spans_of(name, by, *columns):
+    return lambda: spans(read(name), by, list(columns))
+
+
+def risks(**estimators):
+    """Of one or more estimators in each suite."""
+    found = {
+        suite: summaries.over_cells(read(suite).query("estimator in @names"))
+        for suite, names in estimators.items()
+    }
+    table = pd.concat(found, names=["suite"])[list(RISK_COLUMNS)]
+    return table.rename(columns=RISK_COLUMNS).reset_index()
+
+
+def posterior():
+    columns = ["tables", "bandwidth", "error at rows", "interval covers", "in its worst table"]
+    columns += ["t-interval covers", "ball covers", "radius over bootstrap's"]
+    return pd.concat(read(f"draws_{suite}") for suite in ("held_out", "tuned_on"))[columns]
+
+
+def expectations():
+    table = read("expectations_by_question").query("n == 20 and ~question.str.contains('tie')")
+    return table[["question", "mean_error_ratio", "mean_coverage", "least_coverage"]]
 
 
 def designs():
     """Each test's level. A dagger marks fewer than 1,000 nulls."""
-    new = read("designs_level")
-    mark = new["repeats"].lt(1000).map({True: "†", False: ""})
-    new["cell"] = new["rejected"].map("{:.3f}".format) + mark
-    table = new.pivot_table("cell", "design", "test", "first", sort=False)
-    return table.fillna("").reset_index()
+    table = read("designs_level").query("~test.str.contains('one kernel')")
+    mark = table["repeats"].lt(1000).map({True: "†", False: ""})
+    table = table.assign(cell=table["rejected"].map("{:.3f}".format) + mark)
+    table = table.pivot_table("cell", "design", "test", "first", sort=False)
+    return table.dropna().reset_index()
 
 
 def powers():
-    """Of each test on each problem, without the row for no difference."""
-    table = beside_rivals("two_samples")
-    return table[~table.index.str.startswith("no difference")]
+    """Our mean power beside each rival's, and where that rival is furthest ahead."""
+    conditional = read("conditional_power").merge(read("conditional_rival"))
+    conditional = conditional.set_index("problem")[["our_power", "KCI_power"]]
+    tables = {
+        "two samples": summaries.powers(read)[["default", *RIVAL_TESTS]],
+        "fine detail": summaries.powers(read, "published").filter(regex="default|here"),
+        "independence": summaries.powers(read, "independence"),
+        "conditional": conditional.set_axis(["default", "causal-learn's KCI"], axis=1),
+    }
+    rows = [
+        (name, rival.removesuffix(", here"), ours.mean(), own.mean(), (own - ours).max())
+        for name, table in tables.items()
+        for ours in [table.pop("default")]
+        for rival, own in table.items()
+    ]
+    return pd.DataFrame(rows, columns=["problems", "rival", "ours", "theirs", "their best lead"])
 
 
 def with_mean(table):
     """The last row is the mean, in bold."""
-    figures = table.drop(columns="repeats", errors="ignore")
-    table = figures.map("{:.2f}".format)
-    table.loc["**mean**"] = figures.mean().map("**{:.2f}**".format)
-    return table.reset_index()
+    shown = table.map("{:.2f}".format)
+    shown.loc["**mean**"] = table.mean().map("**{:.2f}**".format)
+    return shown.reset_index()
 
 
-def regress_power():
-    table = read("regress_power")
-    names = (table.pop("design") + ": " + table.pop("change")).rename("problem")
-    return with_mean(table.set_axis(names))
+def false_alarms():
+    names = {
+        "false_alarms": "independent rows",
+        "days": "real days, dealt at random",
+        "ordered": "shops, seasons and weather, in order",
+    }
+    tables = (read(f"monitor_{part}").assign(streams=name) for part, name in names.items())
+    return spans(pd.concat(tables), "streams", [OF_ALARMS])
+
+
+def mixed_coverage():
+    cells, clusters = read("regress_coverage"), read("regress_clusters")
+    clusters = clusters.rename(columns=lambda name: name if " " in name else f"{name}, new cluster")
+    table = pd.concat(each.filter(regex="^(?!table|repeats)").melt() for each in (cells, clusters))
+    return spans(table.set_axis(["interval of", "covers"], axis=1), "interval of", ["covers"])
+
+
+def resolution():
+    table = pd.concat(read(f"resolution_{part}") for part in ("rules", "graphical"))
+    return spans(table, "noise", ["mass", "range"])
 
 
 def headline():
-    def ratios(name, estimator):
-        found = studies.over_cells(read(name))["ratio"].xs(estimator, level="estimator")
-        return " and ".join(found.map("{:.2f}".format))
-
-    power, found = powers().mean(), read("screen_power").mean(numeric_only=True)
-    rival = power[RIVAL_TESTS[1:]].idxmax()
+    rivals = summaries.rivals(read).set_index(["suite", "kernel"])
+    rivals = rivals.loc["held out"].loc[["the sample's", "narrow"]]
+    estimate = [" and ".join(rivals[name].map("{:.2f}".format)) for name in ("ours", "James–Stein")]
+    means = {
+        "tests": summaries.powers(read)[["default", *RIVAL_TESTS]],
+        "screen": summaries.screens(read)[["found", "MMD loop", "energy loop"]],
+        "regression": summaries.mixed_powers(read)[["regress", "adonis2"]],
+        "fit": read("fit_power")[["fit_test", "Stein test", "KSDAgg"]],
+    }
+    titles = {
+        "tests": "[Test](docs/results/tests.md): power",
+        "screen": "[Screen](docs/results/screen.md): changed groups found",
+        "regression": "[Mixed model](docs/results/regression.md): power",
+        "fit": "[Test of fit](docs/results/fit.md): power",
+    }
     rows = [
         (
             "[Estimate](docs/results/one-sample.md): squared error over the plain average's, "
-            "from 10 or 40 rows, at the median bandwidth and a narrow one",
-            ratios("standard", "empirical_bayes"),
-            f"{ratios('standard', 'james_stein')} (James–Stein)",
-        ),
-        (
-            "The same for plain `bk.embed(X)`, on tables that we did not tune on",
-            ratios("own_call_held_out", "empirical_bayes"),
-            f"{ratios('own_call_held_out', 'james_stein')} (James–Stein)",
-        ),
-        (
-            f"[Test](docs/results/tests.md): mean power on {len(powers())} two-sample problems",
-            f"{power['default']:.2f}",
-            f"{power[rival]:.2f} ({rival}, the best of four)",
-        ),
-        (
-            "[Screen](docs/results/screen.md): changed groups found, at an FDR of 0.1",
-            f"{found['found']:.2f}",
-            f"{found[['MMD loop', 'energy loop']].max():.2f} (a loop of permutation tests)",
-        ),
+            "under the default kernel and a narrow one",
+            estimate[0],
+            f"{estimate[1]} (James–Stein)",
+        )
     ]
-    return pd.DataFrame(rows, columns=["measure", "bayeskme", "rival"])
-
-
-def ablation():
-    table = read("ablation").query("estimator != 'empirical'")
-    means = table.groupby(["bandwidth", "estimator"], sort=False).mean(numeric_only=True)
-    relative = means.div(means.xs("default", level=1), level=0)
-    columns = {
-        "risk ratio": studies.over_cells(table)["ratio"],
-        "ball covers": means["ball_coverage"],
-        "radius over the default's": relative["radius"],
-        "interval covers": means["pointwise_coverage"],
-        "width over the default's": relative["interval_width"],
-    }
-    return pd.DataFrame(columns, index=means.index).reset_index()
-
-
-def regularisers():
-    table = read("shrinkage_regularisers").query("estimator != 'empirical'")
-    names = {
-        "ratio": "risk ratio",
-        "pointwise_ratio": "squared error at rows, over the plain one's",
-    }
-    groups = table.groupby(["bandwidth", "estimator"], sort=False)[list(names)]
-    return groups.agg(stats.gmean).rename(columns=names).reset_index()
-
-
-def conditional_power():
-    table = read("conditional_power").merge(read("conditional_rival"))
-    table = table.drop(columns=["problem", "repeats"])
-    return table.groupby("columns_given").mean().reset_index()
-
-
-def ratios_of_time(*parts):
-    table = pd.concat(read(f"speed_{part}") for part in parts)
-    ratios = table.pivot_table("ratio", ["work", "over"], "cores", sort=False)
-    names = {cores: f"ratio, {cores} core(s)" for cores in ratios}
-    seconds = table.query("cores == 1").set_index(["work", "over"])["seconds"]
-    return ratios.rename(columns=names).assign(**{"our seconds": seconds}).reset_index()
-
-
-def side_by_side(*names):
-    return pd.concat({name: over_cells(name) for name in names}, names=["suite"]).reset_index(0)
-
-
-def means_only(table):
-    """For suites with too few samples in a cell for the worst cell to mean anything."""
-    return table.drop(columns=table.filter(like="worst").columns)
-
-
-def penguins():
-    table = read("penguins").query("estimator != 'empirical' and bandwidth == 'median'")
-    return table[["n", "estimator", "ratio", "ratio_se", "ball_coverage"]]
+    for name, table in means.items():
+        ours, theirs = table.mean().iloc[0], table.mean().iloc[1:]
+        rows.append((titles[name], f"{ours:.2f}", f"{theirs.max():.2f} ({theirs.idxmax()})"))
+    errors = summaries.shifted_errors(read).set_index("method")["error"]
+    title = "[Shift](docs/results/shift.md): error of a model's estimated accuracy"
+    rows.append((title, f"{errors['expect']:.3f}", f"{errors['boosted']:.3f} (boosted weights)"))
+    return pd.DataFrame(rows, columns=["measure", "bayeskme", "best rival"])
 
 
 def _times(ratio):
@@ -188,56 +161,60 @@ def _times(ratio):
 
 
 def speed():
-    table = pd.concat(read(f"speed_{part}") for part in ("mmd", "tests", "embed"))
-    ratios = table["warm_ratio"].map(_times) + " (" + table["cold_ratio"].map(_times) + ")"
-    table = table.assign(ratio=ratios).set_index(["work", "against"])
-    one, every = (table[table["cores"] == count] for count in table["cores"].agg(["min", "max"]))
-    columns = {"1 core": one["ratio"], f"{every['cores'].iloc[0]} cores": every["ratio"]}
-    columns |= {"our seconds": one["our_seconds"], "our MB": one["our_megabytes"]}
-    return pd.DataFrame(
-        columns | {"their MB": one["their_megabytes"]}, index=one.index
-    ).reset_index()
-
-
-def posterior(part):
-    """The estimate's figures, or those of its uncertainty."""
-    table = pd.concat(read(f"draws_{suite}") for suite in ("held_out", "tuned_on"))
-    return table.set_index(["tables", "bandwidth"]).iloc[:, part].reset_index()
+    table = pd.concat(read(f"speed_{part}") for part in ("mmd", "tests")).query("cores == 1")
+    table = table.query("~against.str.match('our|floor')")
+    times = {start: table[f"{start}_ratio"].map(_times) for start in ("warm", "cold")}
+    return table[["work", "against", "our_seconds"]].assign(**times)
 
 
 TABLES = {
-    "posterior_mean": lambda: posterior(slice(5)),
-    "posterior_spread": lambda: posterior(slice(5, None)),
     "headline": headline,
-    "standard": lambda: over_cells("standard"),
-    "real_tables": lambda: side_by_side("skewed", "held_out"),
-    "own_call": lambda: side_by_side("own_call", "own_call_held_out").drop(columns="bandwidth"),
-    "ablation": ablation,
-    "regularisers": regularisers,
-    "gaps": lambda: over_cells("gaps").drop(columns="bandwidth"),
-    "other_suites": lambda: means_only(
-        side_by_side("sampler_risk", "large", "laplace", "matern", "sample")
+    "rivals": lambda: summaries.rivals(read),
+    "posterior": posterior,
+    "hard": lambda: risks(hard=["empirical_bayes"], gaps=["empirical_bayes"]).drop(
+        columns="estimator"
     ),
-    "hard": lambda: over_cells("hard"),
-    "reference": lambda: means_only(over_cells("reference")),
-    "penguins": penguins,
-    "power_two_samples": lambda: with_mean(powers()[["default", *RIVAL_TESTS]]),
-    "power_ablation": lambda: (
-        powers().drop(columns=RIVAL_TESTS).mean().rename_axis("test").reset_index(name="mean power")
+    "reference": lambda: risks(reference=["same", "shifted", "stretched"]).drop(
+        columns=["suite", "worst cell's"]
     ),
-    "power_published": lambda: with_mean(beside_rivals("published")),
-    "power_independence": lambda: with_mean(beside_rivals("independence")),
-    "conditional_power": conditional_power,
+    "dirichlet": lambda: risks(held_out=["empirical_bayes", "dirichlet_process"]).drop(
+        columns=["suite", "worst cell's"]
+    ),
+    "expectations": expectations,
     "designs_level": designs,
-    "designs_power": lambda: with_mean(read("designs_power").set_index("problem")),
-    "regress_power": regress_power,
+    "powers": powers,
+    "dirty_power": columns_of("dirty_power", "call", "the column that matters", "clean", "dirty"),
+    "effects_cells": spans_of("effects_cells", "measure", "coverage", "over_plugin"),
+    "effects_designs": spans_of("effects_designs", "option", "coverage", "without_the_option"),
+    "screen_power": lambda: summaries.screens(read),
+    "screen_designs": columns_of("screen_designs", "problem", "found", "false share"),
+    "false_alarms": false_alarms,
+    "monitor_delay": columns_of("monitor_delay", "drift", "our delay", "their delay"),
+    "regress_risk": lambda: summaries.mixed_risks(read),
+    "regress_coverage": mixed_coverage,
+    "regress_level": columns_of("regress_level", "design", "rejected"),
+    "regress_power": lambda: summaries.mixed_powers(read),
+    "groups_risk": spans_of("groups_risk", "groups", "ratio", "james_stein", "similarity_tests"),
+    "groups_means": spans_of(
+        "groups_means", "quantity", "error over plain mean's", "error over normal model's", "covers"
+    ),
+    "groups_learning": columns_of("groups_learning", "task", "shrunk", "plain"),
+    "shift_shares": lambda: summaries.shares(read),
+    "shift_errors": lambda: summaries.shifted_errors(read),
+    "shift_effects": columns_of(
+        "shift_effects", "table", "contrast", "DoubleML", "means covered", "quantiles covered"
+    ),
+    "shift_contrasts": columns_of(
+        "shift_contrasts", "case", "mean covered", "Welch's covers", "width over Welch's"
+    ),
+    "fit_power": lambda: with_mean(read("fit_power").set_index("problem").iloc[:, :3]),
+    "rules": lambda: summaries.rules(read),
+    "resolution": resolution,
+    "covariance": spans_of("operators_covariance", "table", "empirical_bayes", "rkme"),
+    "filtering": spans_of("operators_filtering", "linear", "error", "fitted_kalman"),
+    "graphical_penguins": columns_of("graphical_penguins", "method", "error", "categories_right"),
     "speed": speed,
-    "speed_sums": lambda: ratios_of_time("sums", "wide", "start", "gradient"),
-    "speed_small": lambda: ratios_of_time("small"),
-    "speed_ranks": lambda: ratios_of_time(
-        *(f"ranks_{part}" for part in ("effects", "designs", "fits", "tests"))
-    ).drop(columns="over"),
-    "speed_release": lambda: ratios_of_time("release").drop(columns="over"),
+    "low_rank_coverage": columns_of("low_rank_coverage", "d", "bandwidth", "ball", "risk_ratio"),
 }
 
 
@@ -251,10 +228,10 @@ def shown(cell):
 
 def markdown(name):
     table = TABLES[name]() if name in TABLES else read(name)
-    if "repeats" in table:
-        table = table.drop(columns=["least", "greatest", "fit_seconds"], errors="ignore")
     # An underscore stands for a space, except in the name of a call.
-    header = [WORDS.get(column, re.sub("_(?!test)", " ", column)) for column in table.columns]
+    header = [
+        WORDS.get(column, re.sub("_(?!test|sample)", " ", column)) for column in table.columns
+    ]
     rows = [header, ["---"] * len(header), *(map(shown, row) for row in table.itertuples(False))]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 

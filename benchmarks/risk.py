@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import populations
 import studies
+import summaries
 
 import bayeskme as bk
 
@@ -129,7 +130,7 @@ def suites():
 
 def report(name, results, repeats):
     table = studies.stacked(results).drop(columns="seconds").assign(repeats=repeats)
-    summary = studies.over_cells(table)
+    summary = summaries.over_cells(table)
     baselines = summary[summary.index.isin(BASELINES, level="estimator")]
     if len(baselines):
         best = baselines["ratio"].groupby("bandwidth").min()

@@ -10,7 +10,6 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from populations import BANDWIDTHS
 
@@ -78,29 +77,6 @@ def stacked(studies, part="table"):
     """One of the studies' tables, for the whole grid."""
     tables = {key: getattr(study, part) for key, study in studies.items()}
     return pd.concat(tables, names=CELL[:2]).reset_index(CELL[:2]).reset_index(drop=True)
-
-
-def over_cells(table):
-    """For each bandwidth and estimator: geometric mean and worst ratio, mean and least coverage."""
-
-    def summarise(cells):
-        mean = np.exp(np.log(cells["ratio"]).mean())
-        return pd.Series(
-            {
-                "ratio": mean,
-                "ratio_se": mean * np.linalg.norm(cells["ratio_se"] / cells["ratio"]) / len(cells),
-                "worst": cells["ratio"].max(),
-                "worst_less_2se": (cells["ratio"] - 2 * cells["ratio_se"]).max(),
-                "at_rows": np.exp(np.log(cells["pointwise_ratio"]).mean()),
-                "ball": cells["ball_coverage"].mean(),
-                "ball_least": cells["ball_coverage"].min(),
-                "pointwise": cells["pointwise_coverage"].mean(),
-                "pointwise_least": cells["pointwise_coverage"].min(),
-            }
-        )
-
-    groups = table.groupby(["bandwidth", "estimator"], sort=False)
-    return groups.apply(summarise, include_groups=False).sort_index(level=0, sort_remaining=False)
 
 
 def sampler_summary(samples):

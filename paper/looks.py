@@ -1,21 +1,7 @@
-"""One name and one look for each estimator, in every figure and table."""
+"""One look for each estimator, in every figure and table."""
 
-NAMES = {
-    "empirical": "plain average",
-    "james_stein": "James–Stein",
-    "b_kmse": "B-KMSE",
-    "r_kmse": "R-KMSE",
-    "rkme": "RKME",
-    "iterated_tikhonov": "iterated Tikhonov",
-    "landweber": "Landweber",
-    "truncation": "truncation",
-    "gp_lebesgue": "GP, Lebesgue measure",
-    "gp_sample": "GP, sample measure",
-    "empirical_bayes": "empirical Bayes",
-    "oracle_rkme": "oracle RKME",
-    "james_stein_to_centre": "James–Stein to the centre",
-    "bayesian_bootstrap": "Bayesian bootstrap",
-}
+from summaries import ESTIMATORS
+
 BANDWIDTH_TITLES = {"median": "median σ²", "narrow": "a tenth of the median σ²"}
 
 _LINES = {
@@ -29,7 +15,7 @@ _LINES = {
 
 def line(estimator, **changes):
     colour, marker, style = _LINES[estimator]
-    look = {"color": colour, "marker": marker, "linestyle": style, "label": NAMES[estimator]}
+    look = {"color": colour, "marker": marker, "linestyle": style, "label": ESTIMATORS[estimator]}
     return look | changes
 
 

@@ -102,6 +102,8 @@ def main():
     results.mkdir(parents=True, exist_ok=True)
     if output != HERE:
         copy_sources(output)
+    # The presenters share their summaries with the manual.
+    sys.path.append(str(STORED_RESULTS.parent))
     presenters = {name: importlib.import_module(f"presenters.{name}") for name in PRESENTERS}
     chosen = [
         presenters[name] for name in PRESENTERS if arguments.only is None or name in arguments.only

@@ -32,8 +32,11 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 def marked(page):
-    compiles_a_sampler = any("prior=" in block for block in code_blocks(page))
-    return pytest.param(page, marks=[pytest.mark.slow] * compiles_a_sampler, id=page.name)
+    """Pages that compile, or that repeat many fits, are slow."""
+    is_slow = re.search(
+        r"prior=|jax\.|risk_study|graphical|az\.compare", "".join(code_blocks(page))
+    )
+    return pytest.param(page, marks=[pytest.mark.slow] * bool(is_slow), id=page.name)
 
 
 @pytest.mark.parametrize("page", [marked(page) for page in PAGES if code_blocks(page)])

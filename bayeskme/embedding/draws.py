@@ -23,7 +23,7 @@ import scipy.sparse
 from bayeskme.data.sample import Sample
 from bayeskme.embedding.spread import Deviations
 
-# docs/results/one-sample.md has the ablation of these.
+# `benchmarks/risk.py ablation` shows the worth of these.
 SHORTFALL_WEIGHT = 2.0
 """At a typical row, the variance of u·h is risk² + (this × the shortfall at held-out rows)²."""
 

@@ -41,8 +41,11 @@ class RulePosterior(DrawnPosterior):
     ) -> Ends:
         means = self.atom_means(f)
         shares = self.coefficients / self.coefficients.sum()
-        errors = self.uncertainty().mean_draws(means) - means.average(shares)
-        ends = estimate + np.quantile(errors, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+        regressed = means.average(shares)
+        errors = self.uncertainty().mean_draws(means) - regressed
+        # The errors are the regression's, so the interval also holds theirs where it differs.
+        centres = np.array([np.minimum(estimate, regressed), np.maximum(estimate, regressed)])
+        ends = centres + np.quantile(errors, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
         return with_wilson(means, estimate, (ends[0], ends[1]), 1 / (shares @ shares), prob)
 
     def quantile_ends(self, request: QuantileRequest, prob: float) -> np.ndarray:

@@ -1,19 +1,17 @@
 """The README's figure: the estimate, the test and the screen, each beside its rivals."""
 
-import looks
-from scipy import stats
-
-from presenters.decisions import RIVALS, read_powers
+import summaries
 
 COMMANDS = QUICK = []
 
 
 def present(read, page):
-    cells = read("standard").query("bandwidth == 'narrow'")
-    risks = cells.groupby("estimator")["ratio"].agg(stats.gmean)
-    risks = risks[["empirical_bayes", "james_stein", "rkme", "empirical"]].rename(looks.NAMES)
-    powers = read_powers(read)[["default", *RIVALS]].mean()
-    found = read("screen_power")[["found", "MMD loop", "energy loop"]].mean()
+    risks = summaries.over_cells(read("held_out")).loc["narrow", "ratio"]
+    risks = risks[["empirical_bayes", "james_stein", "rkme", "empirical"]].rename(
+        summaries.ESTIMATORS
+    )
+    powers = summaries.powers(read)[["default", *summaries.RIVAL_TESTS]].mean()
+    found = summaries.screens(read)[["found", "MMD loop", "energy loop"]].mean()
     panels = {
         "Estimate: squared error\n(narrow kernel; less is better)": risks,
         "Test: power\n(more is better)": powers,

@@ -2,6 +2,7 @@
 
 import looks
 import pandas as pd
+import summaries
 
 COMMANDS = ["shrinkage.py penalty", "shrinkage.py size"]
 QUICK = ["shrinkage.py penalty --repeats 2"]
@@ -25,7 +26,7 @@ def present(read, page):
 
     ratios = sizes.pivot(index="n", columns="estimator", values="ratio")
     shown = ["james_stein", "rkme", "oracle_rkme", "james_stein_to_centre", "empirical_bayes"]
-    table = pd.DataFrame({"estimator": [looks.NAMES[name] for name in shown]}, index=shown)
+    table = pd.DataFrame({"estimator": [summaries.ESTIMATORS[name] for name in shown]}, index=shown)
     for n, rows in sizes.set_index("estimator").groupby("n"):
         table[f"n = {n}"] = looks.with_error(rows["ratio"], rows["ratio_se"])
     page.table("size", table)

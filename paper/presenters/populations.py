@@ -1,47 +1,32 @@
 """Risk and coverage on real tables, beside the rivals."""
 
 import looks
-import numpy as np
 import pandas as pd
-from scipy import stats
+import summaries
+from summaries import SUITES
 
-SUITES = {
-    "standard": "standard",
-    "skewed": "skewed",
-    "held_out": "held out",
-    "own_call": "real tables",
-    "own_call_held_out": "held out",
-}
 CALIBRATED = ["standard", "skewed", "held_out"]
 COMMANDS = [f"risk.py {suite} --workers 1" for suite in SUITES]
 QUICK = ["risk.py own_call_held_out --workers 1 --repeats 2"]
-RIVALS = {"james_stein": "James–Stein", "rkme": "RKME", "james_stein_to_centre": "to the centre"}
 OURS, BOOTSTRAP = "empirical_bayes", "bayesian_bootstrap"
 
 
 def present(read, page):
     suites = {suite: read(suite) for suite in SUITES}
+    page.table("rivals", summaries.rivals(read))
     present_risks(suites, page)
     present_calibration(pd.concat(read(f"{suite}_calibration") for suite in CALIBRATED), page)
     present_bootstrap({suite: suites[suite] for suite in CALIBRATED}, page)
 
 
 def present_risks(suites, page):
-    rows, errors = [], []
+    errors = []
     for suite, table in suites.items():
-        for bandwidth, cells in table.groupby("bandwidth"):
-            ratios = cells.groupby("estimator")["ratio"].agg(stats.gmean)
-            ours = cells[cells["estimator"] == OURS]
-            errors.append(np.linalg.norm(ours["ratio_se"]) / len(ours))
-            kernel = bandwidth if suite in CALIBRATED else "the sample's default"
-            row = {"suite": SUITES[suite], "kernel": kernel} | dict(ratios[list(RIVALS)])
-            rows.append(row | {"ours": ratios[OURS], "our worst": ours["ratio"].max()})
-            page.fact(f"{suite}-{bandwidth}-ratio", ratios[OURS])
-            page.fact(f"{suite}-{bandwidth}-james_stein", ratios["james_stein"])
-            page.fact(f"{suite}-{bandwidth}-centre", ratios["james_stein_to_centre"])
-            if suite == "own_call":
-                page.fact("own-call-without", ratios["no allowance for the kernel"])
-    page.table("rivals", pd.DataFrame(rows).rename(columns=RIVALS))
+        summary = summaries.over_cells(table)
+        errors.append(summary.xs(OURS, level="estimator")["ratio_se"].max())
+        for (bandwidth, estimator), row in summary.iterrows():
+            page.fact(f"{suite}-{bandwidth}-{estimator}", row["ratio"])
+            page.fact(f"{suite}-{bandwidth}-{estimator}-covers", row["pointwise"])
     page.fact("rivals-error", max(errors), ".3f")
     repeats = [table["repeats"].iloc[0] for table in suites.values()]
     page.fact("least-repeats", min(repeats), "d")

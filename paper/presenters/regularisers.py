@@ -2,6 +2,7 @@
 
 import looks
 import pandas as pd
+import summaries
 from scipy import stats
 
 COMMANDS = ["shrinkage.py regularisers"]
@@ -14,7 +15,7 @@ def present(read, page):
     groups = cells.groupby(["bandwidth", "estimator"], sort=False)
     means = groups[list(MEASURES)].agg(stats.gmean)
     table = pd.DataFrame(index=cells["estimator"].unique())
-    table["estimator"] = table.index.map(looks.NAMES)
+    table["estimator"] = table.index.map(summaries.ESTIMATORS)
     for bandwidth in looks.BANDWIDTH_TITLES:
         own = means.xs(bandwidth)
         for measure, words in MEASURES.items():

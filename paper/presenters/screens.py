@@ -1,20 +1,14 @@
 """What screens find, and how often they err."""
 
+import summaries
+
 COMMANDS = ["screen.py power", "screen.py nulls"]
 QUICK = []
-COLUMNS = {
-    "problem": "problem",
-    "found": "ours",
-    "±": "±",
-    "MMD loop": "MMD loop",
-    "energy loop": "energy loop",
-    "false share": "false share",
-}
 
 
 def present(read, page):
     table = read("screen_power")
-    page.table("screen", table[list(COLUMNS)].rename(columns=COLUMNS))
+    page.table("screen", summaries.screens(read).rename(columns={"found": "ours"}))
     page.fact("screen-repeats", table["repeats"].iloc[0], "d")
     page.fact("screen-found", table["found"].mean())
     page.fact("screen-loop", table[["MMD loop", "energy loop"]].mean().max())

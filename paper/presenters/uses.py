@@ -1,5 +1,7 @@
 """Groups, effect sizes, the rules of probability, and covariance operators."""
 
+import summaries
+
 COMMANDS = ["effects.py cells worst", "groups.py risk", "operators.py rules"]
 COMMANDS += ["operators.py covariance"]
 QUICK = ["operators.py rules --repeats 1"]
@@ -31,10 +33,8 @@ def present(read, page):
         ratios = effects[f"over_{other}"]
         page.fact(f"effects-over-{other}", f"{ratios.min():.2f} to {ratios.max():.2f}")
 
-    rules = read("operators_rules").replace({"rule": {"at": "conditional"}})
-    measures = ["values", "mean", "probabilities", "ball"]
-    page.table("rules", rules.groupby(["model", "rule"], sort=False)[measures].mean().reset_index())
-    page.fact("rules-repeats", rules["repeats"].iloc[0], "d")
+    page.table("rules", summaries.rules(read))
+    page.fact("rules-repeats", read("operators_rules")["repeats"].iloc[0], "d")
 
     ratios = read("operators_covariance").set_index("table")["empirical_bayes"]
     page.fact("covariance-least", ratios.min())

@@ -2,7 +2,7 @@
 
 import looks
 import pandas as pd
-from scipy import stats
+import summaries
 
 COMMANDS = [f"risk.py {suite} --workers 1" for suite in ("ablation", "hard", "sampler_risk")]
 COMMANDS += ["shrinkage.py hyperprior", "shrinkage.py geometry"]
@@ -10,34 +10,24 @@ QUICK = []
 
 
 def present(read, page):
-    present_ablation(read("ablation").query("estimator != 'empirical'"), page)
+    present_ablation(read, page)
     present_sampler(read, page)
     present_losses(read("hard"), read("shrinkage_geometry"), page)
 
 
 def mean_ratios(cells):
-    return cells.groupby(["bandwidth", "estimator"])["ratio"].agg(stats.gmean)
+    return summaries.over_cells(cells)["ratio"]
 
 
-def present_ablation(cells, page):
-    variants = cells["estimator"].unique()
-    columns = [pd.Series(variants, variants, name="variant")]
-    for bandwidth, own in cells.groupby("bandwidth"):
-        means = own.groupby("estimator").mean(numeric_only=True)
-        ratios, over_default = mean_ratios(own)[bandwidth], means / means.loc["default"]
-        columns += [
-            ratios.rename("risk"),
-            means["ball_coverage"].rename("ball"),
-            over_default["radius"],
-            means["pointwise_coverage"].rename("interval"),
-            over_default["interval_width"].rename("width"),
-        ]
-        page.fact(f"one-band-{bandwidth}", ratios["one band"], ".3f")
-        page.fact(f"all-bands-{bandwidth}", ratios["default"], ".3f")
-        without_height = means.loc["no error in the height", "pointwise_coverage"]
-        page.fact(f"no-height-{bandwidth}", without_height)
-    page.table("ablation", pd.concat(columns, axis=1))
-    page.fact("ablation-repeats", cells["repeats"].iloc[0], "d")
+def present_ablation(read, page):
+    table = summaries.ablation(read)
+    halves = {bandwidth: table.loc[bandwidth] for bandwidth in looks.BANDWIDTH_TITLES}
+    for bandwidth, own in halves.items():
+        page.fact(f"one-band-{bandwidth}", own.loc["one band", "risk"], ".3f")
+        page.fact(f"all-bands-{bandwidth}", own.loc["default", "risk"], ".3f")
+        page.fact(f"no-height-{bandwidth}", own.loc["no error in the height", "interval"])
+    page.table("ablation", pd.concat(halves.values(), axis=1).reset_index(names="variant"))
+    page.fact("ablation-repeats", read("ablation")["repeats"].iloc[0], "d")
 
 
 def present_sampler(read, page):

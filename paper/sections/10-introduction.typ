@@ -17,10 +17,11 @@ toward zero gains little at the usual bandwidth, whatever the filter, because ze
 truth. The gain lies in a better centre. Since that centre is fitted to the same rows, the
 difficulty is to measure the noise honestly.
 
-A lower error in the norm is seldom what people decide on, however. They ask whether two samples differ,
-or which of many groups changed. We show that the same prior answers those questions through its Bayes
-factor, and that this is where it pays most. @model gives the model, and @decisions the test and the
-screen. @theory has what we can prove, and @experiments what we have only measured.
+A lower error in the norm is seldom what people decide on, however. They ask which factors of a study
+matter, whether two samples differ, whether a model fits, or how it will do on new rows. We show that the
+same prior answers those questions, and that this is where it pays most. @model gives the model, with one
+term and with several, and @decisions its uses. @theory has what we can prove, and @experiments what we
+have only measured.
 
 Throughout, the _loss_ of an estimate $m$ is $norm(m - mu)^2$ in $cal(H)$, its _risk_ is the mean
 loss, and a _risk ratio_ is a risk divided by that of $hat(mu)$ on the same samples. $K$ is the

@@ -1,6 +1,8 @@
 #import "../style.typ": *
 
-= The band model <model>
+= The model <model>
+
+== One sample
 
 *Centre and basis.* A _reference_ supplies a centre $mu_0$ and an eigenbasis. By default it is a
 Gaussian fitted to the sample, times smoothed frequencies for any categories. Its covariance has
@@ -45,3 +47,15 @@ Gaussian with four times its covariance, and $u$ is a centred Gamma variable of 
 $u h$ at a typical row is $R^2 + (2 S)^2$, for the shortfall $S$ at held-out rows, up to $EE norm(u h)^2 = 10 R$, and the variance of $delta$ gives up the share
 $EE norm(u h)^2 \/ R$, down to 0.4. The data do not update $u$. Its constants were chosen by
 simulation, so we judge the intervals by their coverage.
+
+== Several terms
+
+In a study, a row has a design $z_t$ for each term $t$ of a formula: a factor, a slope, an interaction
+or a cluster. Its feature is
+$ phi = mu + sum_t z_t^top u_t + epsilon, quad u_t tilde N(0, sum_b s_(t b) C_b), $
+where $C_b$ is now the covariance of $epsilon$ in band $b$. In the eigenbasis this is one linear mixed model
+for each direction, and a band's directions share their variance ratios. Each $log s_(t b)$ is a random walk
+over the bands. The likelihood is the restricted one, which needs only sums over the rows. A cell's
+estimate, whether or not it has rows, is the best linear predictor at the ratios' posterior means. The
+levels of the finest random intercept also get their own noise, move toward levels that they cannot be told
+from, and never stray far from their own mean. Many small groups are the case of one term.

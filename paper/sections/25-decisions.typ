@@ -21,6 +21,21 @@ a regularised $R^2$. A kernel whose factor averages more than one over the permu
 down. The p-value comes from permuting the labels. For independence, the directions are the products
 of each variable's, with the products of their eigenvalues.
 
+*Designs.* Only the rearrangements change when rows are not independent. Labels move within strata.
+Whole clusters move, each weighted by its precision. Weighted rows are dealt out with their estimated odds.
+Given other columns, or a mixed model's other terms, each feature is replaced by its residual.
+
+*A test of fit.* Under a density with the score $s$, any smooth field $g$ gives a feature
+$s dot g + "div" g$ whose mean is zero. We take the fields from the same kinds of kernel, let $z_j$ be
+those features' standardised means, and calibrate the same Bayes factor by random signs, on blocks if the
+rows are a chain. Against a simulator, the table is ranked among whole replicates.
+
+*A shift.* To carry a source to a target, the log of their density ratio gets the prior. Its posterior mode
+is an exponential tilt, which balances each direction as far as its imbalance stands out from the noise. A
+mean in the target is a cross-fitted regression's, corrected by the weighted residuals; with two arms,
+that is a treatment's effect. If the classes' shares moved instead, the target's embedding is a mixture of
+the classes', and we infer its weights along the directions that tell them apart.
+
 *A screen.* Now there are many small groups, and a control. Groups that differ tend to do so in the
 same few ways, so the prior itself can be learnt. A group's statistic is its Bayes factor under a
 mixture. Three broad priors expect a change in any smooth feature, in the whitened columns, or in one

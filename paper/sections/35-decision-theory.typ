@@ -16,8 +16,9 @@
 
 This is the classical argument for permutation tests. Here $W$ holds the kernels, their eigenbases
 and the priors; $S$ is the vector of Bayes factors; and $T$ scales them down and averages them. Strata,
-whole clusters and random bins of rows only make $G$ smaller. Weights, blocks of a time series and
-conditional tests are not covered.
+clusters of one size and random bins of rows only make $G$ smaller, and a simulator's replicates are
+exchangeable with its data. Weights, unequal clusters, blocks, residuals and random signs are not covered;
+there we only measure the level.
 
 #theorem[the Bayes factor is optimal on average][
   Let $z tilde N(theta, I)$, and let $pi$ be any mixture of the priors $N(0, "diag"(s))$, in any bases. Among all tests

@@ -9,17 +9,25 @@ packages. *The method's constants were tuned on these two suites, and on six mor
 suite played no part in that.
 
 @tab-rivals gives the risks. James–Stein toward our fitted centre has most of our gain, with
-#fact("standard-median-centre") against #fact("standard-median-ratio") and
-#fact("standard-narrow-centre") against #fact("standard-narrow-ratio"). So the gain comes from the
+#fact("standard-median-james_stein_to_centre") against #fact("standard-median-empirical_bayes") and
+#fact("standard-narrow-james_stein_to_centre") against #fact("standard-narrow-empirical_bayes"). So the gain comes from the
 centre, and little of it from the bands. On the held-out tables our ratios are
-#fact("held_out-median-ratio") and #fact("held_out-narrow-ratio").
+#fact("held_out-median-empirical_bayes") and #fact("held_out-narrow-empirical_bayes").
+
+Two more rivals bear that out. No constant multiple of the plain average can do better than the oracle's,
+which has #fact("held_out-median-oracle_multiple") and #fact("held_out-narrow-oracle_multiple") on those
+tables. A Dirichlet process whose base measure is our centre has
+#fact("held_out-median-dirichlet_process") and #fact("held_out-narrow-dirichlet_process"), about as we do. But
+it takes that centre as known, so its 90% intervals cover
+#fact("held_out-median-dirichlet_process-covers") and #fact("held_out-narrow-dirichlet_process-covers"), where
+ours cover #fact("held_out-median-empirical_bayes-covers") and #fact("held_out-narrow-empirical_bayes-covers").
 
 Those rows use the population's kernel, which no user has. The last two rows are the call that users
-make, whose kernel comes from the sample. It has #fact("own_call-median-ratio") of the plain
+make, whose kernel comes from the sample. It has #fact("own_call-median-empirical_bayes") of the plain
 average's risk, against James–Stein's #fact("own_call-median-james_stein"). On the held-out tables the two are
-#fact("own_call_held_out-median-ratio") and #fact("own_call_held_out-median-james_stein"). A kernel in the sample's own
+#fact("own_call_held_out-median-empirical_bayes") and #fact("own_call_held_out-median-james_stein"). A kernel in the sample's own
 units flatters that sample, which favours any shrinking toward zero. Without the allowance of
-@model, our first figure would be #fact("own-call-without").
+@model, our first figure would be #fact("own_call-median-no allowance for the kernel").
 
 #results("rivals")[
   Risk ratios: geometric means over a suite's cells, and our worst cell. A cell has

@@ -4,13 +4,8 @@
 
 == Many small groups
 
-With many groups, the others are each group's reference. A row's feature is their common centre,
-plus its group's effect, plus noise. The effects have a Gaussian-measure prior with one ratio to the
-noise in each band, which is inferred from the restricted likelihood. Each group then gets its own
-noise, moves toward the groups that it cannot be told from, and never strays far from its own mean.
-
-@tab-groups compares this with similarity-test averaging @marienwald2021, whose two settings we tuned
-on the truth in each cell. The hierarchical model, with one setting for all cells, has less risk in
+@tab-groups compares the one-term model with similarity-test averaging @marienwald2021, whose two settings we tuned
+on the truth in each cell. Ours, with one setting for all cells, has less risk in
 #fact("groups-ahead") of #fact("groups-cells") cells, and its ratio is never more than
 #fact("groups-behind") above. Its 90% balls cover #fact("groups-ball") on average, and
 #fact("groups-least-ball") in the worst cell.
@@ -59,9 +54,8 @@ of empirical Bayes runs from #fact("covariance-least") to #fact("covariance-most
 
 = Conclusion
 
-One prior in the kernel eigenbasis serves to estimate, to bound, to test and to screen. For an estimate,
-most of the gain comes from the centre. It is small at the median bandwidth, large at narrow ones, and
-can turn to a loss on data far from the centre's family. For decisions the gain is larger, and the level
-is exact. The intervals cover at about their stated rate near 90%, by calibration that rests on
-simulation. A proof of lower risk for kernel features at finite $n$, and of the screen's false discovery
-rate, remain open.
+One prior in the kernel eigenbasis serves to estimate and to decide. For one sample, most of the gain comes
+from the centre. It is small at the median bandwidth, large at narrow ones, and can turn to a loss on data
+far from the centre's family. With several terms, and for decisions, the gain is larger. The level is exact
+for exchangeable units. Elsewhere it rests on simulation, as the intervals do, and some cases fall short.
+A proof of lower risk for kernel features at finite $n$, and of the screen's false discovery rate, remain open.

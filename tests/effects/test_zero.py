@@ -30,6 +30,7 @@ def test_nuts_gives_zero_the_same_probability(rng):
     assert by_grid.prob_greater(0) < 0.95
 
 
+@pytest.mark.slow
 def test_the_witness_ball_covers_a_large_difference_under_a_narrow_kernel(rng):
     kernel, hits = bk.kernels.Gaussian(0.7), []
     points = rng.normal(size=(2, 300, 3)) + [[[0]], [[1]]]

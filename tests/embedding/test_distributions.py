@@ -87,6 +87,7 @@ def squared_error(embedding, values, squared_norm):
 
 
 @pytest.mark.parametrize(("width", "bandwidth"), [(1, 0.2), (3, 0.5)])
+@pytest.mark.slow
 def test_a_uniforms_stated_error_is_its_distance_from_the_closed_form(width, bandwidth):
     def in_one_column(x):
         inside = stats.norm.cdf(1, x, bandwidth) - stats.norm.cdf(0, x, bandwidth)

@@ -36,6 +36,7 @@ def test_the_ball_and_the_intervals_are_quantiles_of_the_draws(kind, rng):
     assert_allclose(np.mean(values < lower, axis=0)[lower != 0], 0.05, atol=0.02)
 
 
+@pytest.mark.slow
 def test_between_two_modes_the_interval_covers_and_is_never_negative(rng):
     at, hits = np.array([0.0, 4.0]), []
     truth = 0.3 * np.sqrt(2 * np.pi) * stats.norm.pdf(2, scale=np.hypot(0.3, 0.5))
@@ -108,6 +109,7 @@ def test_the_interval_of_an_expectation_holds_its_estimate(post, X):
 
 
 @pytest.mark.parametrize("scale", [1, pytest.param(0.1**0.5, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_default_gains_and_covers_on_a_normal(scale):
     population = dist.Normal(np.zeros(5), np.arange(1.0, 6))
     study = bk.risk_study(

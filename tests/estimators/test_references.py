@@ -79,6 +79,7 @@ def test_many_categories_get_smoothed_independent_frequencies():
     assert centre.norm() ** 2 == pytest.approx((32.5**2 + 69 * 2.5**2) / 205**2)
 
 
+@pytest.mark.slow
 def test_a_given_reference_helps_when_right_and_is_ignored_when_wrong(rng):
     kernel, losses = k.Gaussian(2), np.zeros(4)
     truth = bk.embed_distribution(dist.Normal(np.zeros(4), 1.0), kernel=kernel)

@@ -73,6 +73,7 @@ def test_delta_kernels_give_the_forward_algorithm(rng):
         assert_allclose(belief([0, 1, 2]), exact, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_it_follows_dynamics_that_no_linear_filter_can(rng):
     states = [0.5]
     for noise in rng.normal(0, 0.2, 399):

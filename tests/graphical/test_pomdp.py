@@ -81,6 +81,7 @@ def test_nothing_follows_a_terminal_transition():
         model.update(model.prior, "left", "left")
 
 
+@pytest.mark.slow
 def test_a_belief_over_continuous_states_is_near_the_kalman_filters_and_steers_home(rng):
     states, pushes = rng.uniform(-3, 3, 750), rng.integers(-1, 2, 750)
     after = 0.9 * states + 0.5 * pushes + 0.2 * rng.normal(size=750)

@@ -91,6 +91,7 @@ def test_an_unconverged_loop_warns_unless_evidence_cuts_it(levels):
     assert_allclose(model.infer({"a": 1})["e"]([0, 1, 2]), exact / exact.sum(), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_learned_gaussian_tree_has_the_true_edges_and_nearly_the_exact_means(rng):
     model = BeliefPropagation().fit(gaussian_rows(500, rng))
     assert set(map(frozenset, model.edges)) == set(map(frozenset, TREE))

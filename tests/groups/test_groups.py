@@ -36,6 +36,7 @@ def study():
     return *fits, truths, rows, labels
 
 
+@pytest.mark.slow
 def test_borrowing_lowers_the_error_and_the_balls_cover(study):
     groups, plain, truths, *_ = study
     ours = errors(groups, truths)
@@ -197,6 +198,7 @@ def test_different_groups_draws_are_independent_even_for_equal_rows(study):
     assert abs(np.corrcoef(posterior.T)[0, 1]) < 0.2 and abs(np.corrcoef(values)[0, 1]) < 0.1
 
 
+@pytest.mark.slow
 def test_weights_undo_a_biased_sample_and_count_as_fewer_rows():
     rows, labels, truths = simulate([12] * 30)
     rng = np.random.default_rng(0)

@@ -102,6 +102,7 @@ def treated(rng, rows=400, effect=0.0):
     return table[arm], table[~arm]
 
 
+@pytest.mark.slow
 def test_propensity_weights_undo_the_selection_and_leave_the_effect(rng):
     assert_calibrated(
         [bk.mmd_test(*treated(rng), weights="weight", **FEW).pvalue for _ in range(40)]
@@ -116,6 +117,7 @@ def wells(rng, sizes, level=0.0):
     return pd.DataFrame(rows, columns=["size", "glow"]).assign(well=rng.random(len(sizes))[well])
 
 
+@pytest.mark.slow
 def test_small_clusters_are_not_told_from_large_ones_and_no_row_is_cut(rng):
     def test(level=0.0):
         X, Y = wells(rng, rng.integers(2, 5, 10)), wells(rng, [30] * 10, level)
@@ -129,6 +131,7 @@ def test_small_clusters_are_not_told_from_large_ones_and_no_row_is_cut(rng):
         assert bk.mmd_test(X, changed, clusters="well", **FEW).statistic != found.statistic
 
 
+@pytest.mark.slow
 def test_clusters_with_rows_in_both_samples_are_their_own_controls(rng):
     def test(level):
         rows = wells(rng, rng.integers(6, 20, 16))
@@ -140,6 +143,7 @@ def test_clusters_with_rows_in_both_samples_are_their_own_controls(rng):
     assert test(1.5).by_column()["change"].to_dict() == {"glow": "higher", "size": "none"}
 
 
+@pytest.mark.slow
 def test_the_rows_of_unequal_clusters_are_not_taken_for_independent(rng):
     def pair():
         X = wells(rng, sizes := rng.integers(3, 25, 16))

@@ -27,6 +27,7 @@ def dense_mmd(x, y, bandwidth, a):
     return within_x + within_y - 2 * a @ gram(x, y, bandwidth).mean(axis=1)
 
 
+@pytest.mark.slow
 def test_mmd_and_all_its_gradients_are_the_dense_ones(rng):
     """An even and an odd number of tiles, and a far cluster on both sides."""
     x, y = rng.normal(size=(57, 5)), rng.normal(size=(40, 5))

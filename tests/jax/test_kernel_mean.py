@@ -34,6 +34,7 @@ def test_a_fit_of_a_mixed_table_keeps_its_values_and_distances(penguins):
     assert mean.squared_distance(other) == pytest.approx(post.distance(plain) ** 2, rel=1e-8)
 
 
+@pytest.mark.slow
 def test_the_bandwidths_derivative_holds_at_equal_eigenvalues():
     """E k(x, Z) for a standard normal Z in two columns is s/(s + 1)·exp(−|x|²/2(s + 1)), s = σ²."""
     normal = distributions.MultivariateNormal(np.zeros(2), np.eye(2))

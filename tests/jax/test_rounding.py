@@ -29,6 +29,7 @@ def test_the_mmd_of_far_rows_is_that_of_float64(t, kernel):
     assert_allclose(jax.jit(lambda: bk.jax.mmd_squared(t, t + 20, kernel))(), expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_hsic_of_far_rows_and_its_gradient_are_those_of_near_ones():
     def measured(t):
         def loss(kernel):
@@ -40,6 +41,7 @@ def test_the_hsic_of_far_rows_and_its_gradient_are_those_of_near_ones():
     assert_allclose(measured(SECONDS), measured(SECONDS - 1_699_999_998), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_mean_of_dates_and_labels_keeps_its_seconds_through_jit(rng):
     when = pd.Timestamp("2024-03-01") + pd.to_timedelta(rng.integers(60, size=30), unit="s")
     rows = pd.DataFrame({"when": when, "shop": list("abc") * 10, "batch": 1.7e9 + 1})

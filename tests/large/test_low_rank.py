@@ -15,6 +15,7 @@ KERNEL = Gaussian(1.5)
 
 
 @pytest.mark.parametrize(("cores", "outlier"), [(1, 0), (3, 0), (3, 1e4)])
+@pytest.mark.slow
 def test_compiled_and_threaded_sums_equal_brute_force(cores, outlier, rng, monkeypatch):
     monkeypatch.setattr(threads, "cores", lambda: cores)
     X, Y = rng.normal(size=(2100, 6)), rng.normal(0.1, size=(4500, 6))
@@ -32,6 +33,7 @@ def test_single_precision_is_close_and_ends_with_its_call(rng):
 
 
 @pytest.mark.usefixtures("low_rank_path")
+@pytest.mark.slow
 def test_a_low_rank_effect_is_near_the_exact_one(rng, tmp_path):
     X, Y = rng.normal(size=(3000, 3)), rng.normal(0.1, size=(2500, 3))
     exact, found = bk.mmd(X, Y, kernel=KERNEL), bk.mmd(X, Y, kernel=KERNEL, rank=128)
@@ -93,6 +95,7 @@ def test_belief_propagation_goes_past_the_exact_limit(rng):
     assert model.infer({"b": 1.0})["a"].expect() == pytest.approx(0.5, abs=0.06)
 
 
+@pytest.mark.slow
 def test_the_sequence_models_agree_with_their_exact_forms(rng):
     states = np.cumsum(rng.random(200) < 0.15) % 2 * 2.0 + rng.normal(0, 0.2, 200)
     seen, actions = rng.normal(states, 0.4), rng.integers(2, size=199)

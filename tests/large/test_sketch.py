@@ -22,6 +22,7 @@ def empty(request):
     return bk.Sketch(KERNEL, rank=128, landmarks=request.param)
 
 
+@pytest.mark.slow
 def test_chunks_order_and_merging_make_no_difference(empty):
     whole, streamed = bk.embed(empty.update(ROWS)), empty
     for chunk in np.split(ROWS[::-1], [1, 1, 700, 2500]):
@@ -46,6 +47,7 @@ def test_a_short_stream_is_exact_even_with_repeats(empty):
     assert post.distance(exact) < 1e-6 and post.approximation_error == 0
 
 
+@pytest.mark.slow
 def test_a_long_stream_of_few_values_is_counted_exactly(rng):
     letters = rng.choice(list("abc"), 50_000, p=[0.7, 0.2, 0.1])
     post = bk.embed(bk.Sketch(Delta()).update(letters))

@@ -80,6 +80,7 @@ def test_a_new_shop_that_takes_over_the_rare_ones_is_named_at_once(rng):
     assert drifted.alarm and drifted.by_column()["change"].item() == "more new"
 
 
+@pytest.mark.slow
 def test_days_that_persist_are_no_drift(rng):
     levels = signal.lfilter([0.3], [1, -0.7], rng.normal(size=350))
     days = periods(rng, levels, range(350))
@@ -128,6 +129,7 @@ def test_its_file_holds_no_rare_label_of_the_reference(rng):
     assert b"staff" in stored and b"person" not in stored
 
 
+@pytest.mark.slow
 def test_false_alarms_come_about_as_often_as_asked(rng):
     alarms = 0
     for _ in range(4):

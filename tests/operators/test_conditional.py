@@ -55,6 +55,7 @@ def test_two_modes_are_kept_apart(rng):
     assert cond.at(2.0).expect(lambda y: np.abs(y) < 1) == pytest.approx(0, abs=0.03)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_conditional_mean_and_follow_the_noise(rng):
     covered, widths = [], []
     for _ in range(25):

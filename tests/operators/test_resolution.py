@@ -162,6 +162,7 @@ def test_a_joint_distribution_gives_an_event_its_mass(precise):
         (joint @ (lambda x: x > 1)).expect()
 
 
+@pytest.mark.slow
 def test_a_forecast_that_loses_its_way_widens(rng):
     angles = 0.3 * np.arange(200)
     states = rng.normal(np.c_[np.sin(angles), np.cos(angles)], 0.01)
@@ -196,6 +197,7 @@ def test_answers_are_saved_and_pickled(precise, tmp_path):
         assert_allclose(copy.quantile([0.05, 0.95]), found.quantile([0.05, 0.95]))
 
 
+@pytest.mark.slow
 def test_the_filter_is_as_sure_as_kalmans_on_a_precise_sensor(rng):
     shock = np.sqrt(1 - 0.9**2)
     states = lfilter([1], [1, -0.9], rng.normal(0, shock, 340))
@@ -208,6 +210,7 @@ def test_the_filter_is_as_sure_as_kalmans_on_a_precise_sensor(rng):
     assert tracker.forecast(beliefs[0], steps=40)[-1].sample(500).std() > 0.7
 
 
+@pytest.mark.slow
 def test_a_network_and_an_agent_see_a_precise_sensor(rng):
     state, at = rng.normal(size=400), [-0.8, 0.0, 0.4, 0.9]
     seen, still = rng.normal(state, NOISE), np.zeros(400)

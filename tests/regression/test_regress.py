@@ -133,6 +133,7 @@ def test_a_spline_follows_a_curve_and_slopes_are_the_replicates(rng):
     )
 
 
+@pytest.mark.slow
 def test_nesting_keeps_the_level_where_rows_would_not():
     tables = [animals(seed, 10, 8, effect=0) for seed in range(16)]
     nested, naive = (

@@ -30,6 +30,7 @@ MIXTURE = dist.MixtureSameFamily(
 
 
 @pytest.mark.parametrize("population", [MIXTURE, np.arange(30.0) ** 0.5], ids=["mixture", "table"])
+@pytest.mark.slow
 def test_risks_match_their_closed_forms(population):
     study = bk.risk_study(
         population,
