@@ -8,11 +8,29 @@ from contextvars import ContextVar
 
 
 class InputError(ValueError):
-    """An argument cannot be used. The message names it, the cause and the remedy."""
+    """An argument cannot be used. The message names it, the cause and the remedy.
+
+    Examples
+    --------
+    >>> try:
+    ...     bk.embed([1.0, np.nan, 2.0])
+    ... except bk.InputError as error:
+    ...     print('missing="keep"' in str(error))
+    True
+    """
 
 
 class BayesKMEWarning(UserWarning):
-    """A result was returned, but it may not be what was meant."""
+    """A result was returned, but it may not be what was meant.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=bk.BayesKMEWarning):
+    ...     bk.mmd_test([1.0, 2], [3.0, 4])
+    Traceback (most recent call last):
+    bayeskme.errors.BayesKMEWarning: ...
+    """
 
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)

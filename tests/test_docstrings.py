@@ -18,13 +18,9 @@ EXAMPLES = [
     for found in doctest.DocTestFinder().find(importlib.import_module(name))
     if found.examples
 ]
-NAMESPACES = [bk, bk.kernels, bk.graphical, bk.learn]
-FUNCTIONS = [
-    getattr(namespace, name)
-    for namespace in NAMESPACES
-    for name in namespace.__all__
-    if inspect.isfunction(getattr(namespace, name))
-]
+NAMESPACES = [bk, bk.kernels, bk.graphical, bk.learn, bk.jax]
+PUBLIC = [getattr(namespace, name) for namespace in NAMESPACES for name in namespace.__all__]
+FUNCTIONS = list(filter(inspect.isfunction, PUBLIC))
 
 
 @pytest.mark.parametrize("docstring", EXAMPLES, ids=lambda found: found.name)
@@ -41,3 +37,8 @@ def test_a_public_function_documents_its_parameters_its_result_and_its_use(funct
     text = inspect.getdoc(function)
     assert [part for part in ("Parameters\n--", "Returns\n--", ">>>") if part not in text] == []
     assert [name for name in inspect.signature(function).parameters if name not in text] == []
+
+
+def test_every_public_class_has_an_example():
+    classes = filter(inspect.isclass, PUBLIC)
+    assert [each.__name__ for each in classes if ">>>" not in each.__doc__] == []

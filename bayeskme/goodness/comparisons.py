@@ -35,6 +35,8 @@ _MEMORIES_PER_BLOCK = 4
 # In rows: by how much a small sample's sums stray further than signs make them, and how much of a
 # kernel's leading variance the rows that were not seen may add to any direction.
 _SKEWED, _UNSEEN = 8.0, 20.0
+# In rows too, for each unit of `Stein.steepness`. `benchmarks/fit.py level` has such a density.
+_STEEP = 5.0
 _OF_SHAPES = 0.5  # beside the views of a two-sample test, whose weights sum to one
 _BAND = np.array([0.05, 0.95])
 
@@ -147,6 +149,7 @@ def by_signs(scored: Scored, design: Design, memory: float, null: Null) -> Found
     allowance *= _carried_over(memory, count / len(signs[0])) if memory else 1
     flips = _Flips(signs, summing(unit, weights), bool(memory) or not design.moves_rows, longest)
     effective = count / memory if memory else effective_size(np.bincount(design.unit, weights))
+    allowance *= 1 + _STEEP * stein.steepness() / effective
     looks, scores = [], []
     for own, block in stein.views(marginal, generator):
         is_of_columns = own[0].kind in ("values", "residual")

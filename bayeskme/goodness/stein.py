@@ -84,6 +84,18 @@ class Stein(NamedTuple):
             )
             yield [look], _even(1, int(kept.sum()), features)
 
+    def steepness(self) -> float:
+        """The scores' mean squared skewness, as far as the rows' own does not explain it.
+
+        Where a density falls off steeply, a few large scores balance all the others. A sample
+        that lacks them is both off and too sure, which no choice of signs shows.
+        """
+        some = slice(None, None, -(-len(self.z) // PILOT_ROWS))
+        both = np.array([self.z[some], -self.scores[some]])
+        both -= both.mean(axis=1, keepdims=True)
+        of_rows, own = np.mean(both**3, axis=1) / (np.mean(both**2, axis=1) + 1e-100) ** 1.5
+        return float(np.mean(np.minimum(own**2, (own - of_rows) ** 2)))
+
     def _look(self, kind: str, j: int) -> Look:
         if kind == "values":
             return Look(kind, f"column {self.names[j]!r}", j)

@@ -222,3 +222,14 @@ def test_gaps_and_categories_that_the_model_never_makes_are_named_and_drawn(rng)
 def test_bad_input_is_named(call, words):
     with pytest.raises(bk.InputError, match=words):
         call(np.where(np.arange(32) == 3, -1, np.linspace(0.1, 2, 32)))
+
+
+@pytest.mark.slow
+def test_a_density_that_falls_off_steeply_keeps_the_level(rng):
+    """On the logarithm's scale an exponential's scores are skewed, so signs alone reject 12%."""
+
+    def log_density(row):
+        return -row.sum()
+
+    samples = rng.exponential(size=(150, 100, 2))
+    assert sum(bk.fit_test(X, log_density=log_density).pvalue <= 0.05 for X in samples) <= 11
