@@ -17,8 +17,9 @@ from bayeskme.mixed.cells import tails_shown
 from bayeskme.mixed.means import Answerer
 from bayeskme.mixed.model import Cells, MixedModel
 from bayeskme.mixed.stand_ins import private_labels
+from bayeskme.regression.predictors import Grouping, in_order
 from bayeskme.regression.table import Rows, decoded
-from bayeskme.regression.terms import FIXED, Grouping, Terms, in_order
+from bayeskme.regression.terms import FIXED, Terms
 
 _MOST_VALUES, _MOST_CELLS = 50, 100_000
 

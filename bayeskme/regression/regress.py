@@ -21,9 +21,10 @@ from bayeskme.kernels.base import Kernel
 from bayeskme.mixed.equations import Factor, Sums
 from bayeskme.mixed.frame import Frame
 from bayeskme.mixed.model import MixedModel
+from bayeskme.regression.predictors import Census
 from bayeskme.regression.result import Regression
 from bayeskme.regression.table import Rows, Table
-from bayeskme.regression.terms import Census, Terms
+from bayeskme.regression.terms import Terms
 from bayeskme.regression.testing import tests_of
 from bayeskme.regression.variation import LeastSquares, variance_draws
 from bayeskme.report.progress import progress_bar

@@ -22,7 +22,8 @@ from bayeskme.evidence.design import (
 )
 from bayeskme.evidence.null import Null
 from bayeskme.evidence.partial import Partial
-from bayeskme.regression.terms import FIXED, Grouping, Terms
+from bayeskme.regression.predictors import Grouping
+from bayeskme.regression.terms import FIXED, Terms
 from bayeskme.regression.variation import contains
 
 # With less than this share of a row's usual variation inside clusters, a term lies between them.

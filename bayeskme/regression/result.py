@@ -26,8 +26,9 @@ from bayeskme.mixed.model import MixedModel
 from bayeskme.regression.cells import Wanted, answerer_of, hidden_from
 from bayeskme.regression.contrasts import ComparedCells
 from bayeskme.regression.held_out import log_densities
+from bayeskme.regression.predictors import in_order
 from bayeskme.regression.table import Rows, decoded
-from bayeskme.regression.terms import Terms, in_order
+from bayeskme.regression.terms import Terms
 from bayeskme.report import arviz_adapter, regression_plots
 from bayeskme.shift.contrast import Contrast
 from bayeskme.storage.archive import Result

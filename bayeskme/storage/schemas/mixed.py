@@ -17,8 +17,10 @@ SCHEMAS = (
         "like bases groupings each cells scale place layout means",
     ),
     Schema("Term", "regression.terms:Term", "name bases coding grouping"),
-    Schema("PredictorBasis", "regression.terms:Basis", "text column function grid degree centred"),
-    Schema("Grouping", "regression.terms:Grouping", "columns values"),
+    Schema(
+        "PredictorBasis", "regression.predictors:Basis", "text column function grid degree centred"
+    ),
+    Schema("Grouping", "regression.predictors:Grouping", "columns values"),
     Schema(
         "MixedModel",
         "mixed.model:MixedModel",
