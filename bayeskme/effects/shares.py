@@ -81,8 +81,12 @@ def _ranges(column: Column, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
         )
         rounded = np.unique([float(f"{edge:.2g}") for edge in quantiles])
         edges = rounded if len(rounded) == len(quantiles) else quantiles
-    ends = _in_words(column, edges)
-    between = [f"{start} to {end}" for start, end in zip(ends, ends[1:], strict=False)]
+    # A range leaves out its upper edge, so that of whole numbers names its last one instead.
+    is_whole = column.kind == "number" and not (distinct % 1).any()
+    edges = np.unique(np.ceil(edges)) if is_whole else edges
+    words = _in_words(column, np.append(edges, edges[1:] - is_whole))
+    ends, lasts = words[: len(edges)], words[len(edges) :]
+    between = [a if a == b else f"{a} to {b}" for a, b in zip(ends, lasts, strict=False)]
     return np.digitize(values, edges), [f"under {ends[0]}", *between, f"{ends[-1]} or more"]
 
 

@@ -133,7 +133,9 @@ class Factor(NamedTuple):
         else:
             inverse, log_determinant = xp.linalg.inv(blocks), xp.linalg.slogdet(blocks)[1].sum()
         edge = own * arrow.edge * shared
-        solved = _times(inverse, edge).reshape(inner, border)
+        # Nested terms make a block nearly singular, and its inverse would swamp a small ridge.
+        solved = inverse * edge if width == 1 else xp.linalg.solve(blocks, edge)
+        solved = solved.reshape(inner, border)
         schur = shared[:, None] * arrow.border * shared + xp.diag(ridge[inner:])
         schur = schur - edge.reshape(inner, border).T @ solved
         log_determinant = log_determinant + xp.linalg.slogdet(schur)[1]

@@ -42,7 +42,11 @@ def differences(ax: "Axes | None", table: pd.DataFrame, spreads: np.ndarray, pro
 
 
 def quantiles(ax: "Axes | None", table: pd.DataFrame, column: Any, prob: float) -> "Axes":
-    ax, table = axes(ax), table.where(np.isfinite(table))
+    """An end that is infinite runs off the axes."""
+    ax, finite = axes(ax), np.append(table.to_numpy()[np.isfinite(table)], 0)
+    margin = 0.1 * (np.ptp(finite) or 1)
+    ax.set_ylim(finite.min() - margin, finite.max() + margin)
+    table = table.clip(finite.min() - 9 * margin, finite.max() + 9 * margin)
     (line,) = ax.plot(table.index, table["estimate"], color=BLUE)
     band = ax.fill_between(table.index, table["lower"], table["upper"], color=BLUE, alpha=0.2, lw=0)
     ax.axhline(0, color="black", linewidth=0.8)

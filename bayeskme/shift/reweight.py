@@ -19,7 +19,7 @@ from bayeskme.data.tables import check_aligned, count_rows, index_of
 from bayeskme.data.weights import effective_size
 from bayeskme.effects.unusual_rows import row_labels
 from bayeskme.embedding.expectation import AtomMeans
-from bayeskme.errors import InputError
+from bayeskme.errors import InputError, warn
 from bayeskme.evidence.columns import CLEAR
 from bayeskme.evidence.design import summing
 from bayeskme.hypothesis.comparing import mmd_test
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS_FROM_DASK = 100_000
+_REFUTED = 0.002
 _NAMES = "source", "target"
 
 
@@ -253,7 +254,9 @@ class Shift(Result):
         >>> shift.summary(0.5)["estimate"].round(1).to_dict()
         {False: 0.3, True: 0.7}
         """
-        return self._classes("shares").table(check_probability(prob), self.outside.share)
+        table = self._classes("shares").table(check_probability(prob), self.outside.share)
+        self._warn_if_unexplained()
+        return table
 
     def expect(self, values: Any, *, prob: float = 0.9) -> Any:
         """The target's mean of what only the source has, such as a model's errors.
@@ -291,6 +294,7 @@ class Shift(Result):
         quantities, means = Quantities.of(rows.take(self._kept), "values")
         if self.classes is not None:
             table = self.classes.estimates(means, self.outside.share).table(prob)
+            self._warn_if_unexplained()
         else:
             table = self._carried(means).table(prob)
         if rows.layout == "vector" and len(table) == 1:
@@ -327,7 +331,8 @@ class Shift(Result):
             f"rows to {target:,}, which leaves {self.effective_rows:,.0f} effective rows"
         ]
         if self.classes is not None:
-            lines += self.shares.to_string(float_format="{:.3f}".format, max_rows=20).splitlines()
+            shares = self.classes.table(0.9, self.outside.share)
+            lines += shares.to_string(float_format="{:.3f}".format, max_rows=20).splitlines()
             verdict = "do not explain the shift, so distrust them" * (self.pvalue <= CLEAR)
             lines.append(
                 f"new shares {verdict or 'could explain the shift'}: p = {self.pvalue:.3g}"
@@ -364,6 +369,14 @@ class Shift(Result):
             carried = Carried(pooled.own[1], balancing, fit, mixture, self.outside.share, True)
             side = Side(pooled.own[0], pooled.unit, np.full(size + added, -1), carried)
             return estimates_of([side], means)
+
+    def _warn_if_unexplained(self) -> None:
+        if self.pvalue <= _REFUTED:
+            warn(
+                f"New shares of the classes do not explain this shift (p = {self.pvalue:.2g}), so "
+                "these figures may be far off. test.by_column() says what else moved. If it was "
+                "the covariates, leave out labels."
+            )
 
     def _classes(self, wanted: str) -> Shares:
         if self.classes is None:

@@ -233,3 +233,11 @@ def test_a_density_that_falls_off_steeply_keeps_the_level(rng):
 
     samples = rng.exponential(size=(150, 100, 2))
     assert sum(bk.fit_test(X, log_density=log_density).pvalue <= 0.05 for X in samples) <= 11
+
+
+def test_a_range_of_whole_numbers_names_both_its_ends(rng):
+    X, *replicates = rng.poisson(40, size=(40, 400))
+    X[(X >= 40) & (X < 42)] += rng.integers(-15, 15, np.sum((X >= 40) & (X < 42)))
+    found = bk.fit_test(X, replicates=replicates).by_column().iloc[0]
+    assert found["where"] == "40 to 41"
+    assert found["observed"] == pytest.approx(np.isin(X, [40, 41]).mean())

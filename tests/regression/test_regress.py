@@ -273,3 +273,11 @@ def test_nuts_agrees_with_empirical_bayes_and_heeds_a_users_prior(study):
     assert sampled.summary()["divergences"].max() == 0 and sampled.summary()["r_hat"].max() < 1.02
     assert own.table.loc["drug", "share"] < 1e-6 < plain.table.loc["drug", "share"]
     assert own.to_arviz().posterior["drug.level"].mean() < -19
+
+
+@pytest.mark.parametrize("outer, inner", [(8, 3), (6, 2), (12, 5)])
+def test_twice_nested_terms_have_the_degrees_of_freedom_of_the_anova_table(rng, outer, inner):
+    table = pd.DataFrame(np.indices((outer, inner, 3)).reshape(3, -1).T, columns=["g", "h", "b"])
+    table = table.assign(a=table["g"] < outer // 2, y=rng.normal(size=len(table)))
+    fit = quick("y ~ a + C(b) + (1 | g/h)", table)
+    assert fit.table["df"].tolist() == [1, 2, outer - 2, outer * (inner - 1)]

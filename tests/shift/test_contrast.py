@@ -219,3 +219,11 @@ def test_plots_keep_names_as_text_and_tests_point_here(X):
     assert diff.plot().get_yticklabels()[0].get_text() == "$x_1$"
     assert_allclose(diff.plot(column="b").lines[0].get_ydata(), -1)
     assert all("bk.contrast" in repr(call(X, X + 1)) for call in (bk.mmd, bk.mmd_test))
+
+
+def test_an_infinite_end_runs_off_the_plot(rng):
+    diff = bk.contrast(*rng.normal(size=(2, 8)))
+    assert np.isinf(diff.quantile(0.05)["lower"])
+    ax = diff.plot(column=0)
+    places, heights = ax.collections[0].get_paths()[0].vertices.T
+    assert heights[places == 0.05].min() < ax.get_ylim()[0]

@@ -90,6 +90,8 @@ def test_a_new_class_fails_the_test(rng):
     shift = bk.reweight(pd.DataFrame(source).assign(y=label), pd.DataFrame(target), labels="y")
     assert shift.pvalue <= 0.01 and shift.test.by_column().index[0] == 3
     assert "do not explain" in repr(shift)
+    with pytest.warns(bk.BayesKMEWarning, match="far off"):
+        shift.expect(label == 0)
 
 
 def test_the_sampler_on_the_simplex_agrees_with_importance_sampling(rng):
