@@ -15,7 +15,7 @@ class InputError(ValueError):
     >>> try:
     ...     bk.embed([1.0, np.nan, 2.0])
     ... except bk.InputError as error:
-    ...     print('missing="keep"' in str(error))
+    ...     print("missing='keep'" in str(error))
     True
     """
 
@@ -27,7 +27,7 @@ class BayesKMEWarning(UserWarning):
     --------
     >>> import warnings
     >>> with warnings.catch_warnings(action="error", category=bk.BayesKMEWarning):
-    ...     bk.mmd_test([1.0, 2], [3.0, 4])
+    ...     bk.mmd_test([1.0, 2, 3, 4], [3.0, 4, 5, 6], clusters=list("aabbccdd"))
     Traceback (most recent call last):
     bayeskme.errors.BayesKMEWarning: ...
     """

@@ -14,7 +14,7 @@ _AFTER_A_NUMBER = '-)"%‰ '
 _BETWEEN_DIGITS = str.maketrans("", "", ".,'’_ \t")
 _CURRENCY_CODES = ("USD", "EUR", "GBP", "CHF")
 # A letter right after a digit is more often part of a code, as in "4B", than a unit.
-_UNIT = re.compile(r"(°[CF]?|[kmcμ]?[gmls]|[kKM]|\s[A-Za-z]{1,4})$")
+_UNIT = re.compile(r"(°[CF]?|[kmcμ]?[gmls]|[kKM]|(?<!\.)\s[A-Za-z]{1,4})$")
 _RANGE = re.compile(
     r"^[<>≤≥]=?\D{0,3}\d"  # <=50K
     r"|\d\s?[a-z%]?\s?\+(?!\d)"  # 3+

@@ -99,7 +99,19 @@ def test_categories_that_differ_only_in_type_warn(first, second):
 
 @pytest.mark.parametrize(
     "label",
-    ["10-19", "1990-1994", "2020Q1", "May", "4B", "1st", "T1", "5 years", "A-12", "18 to 24"],
+    [
+        "10-19",
+        "1990-1994",
+        "2020Q1",
+        "May",
+        "4B",
+        "1st",
+        "T1",
+        "5 years",
+        "A-12",
+        "18 to 24",
+        "2. No",
+    ],
 )
 def test_ranges_and_codes_are_neither_dates_nor_numbers(label):
     assert not text.is_date(label) and not text.is_number(label)
