@@ -15,19 +15,19 @@ from bayeskme.compute.linalg import positive_eigenpairs
 from bayeskme.data.sample import Name
 from bayeskme.evidence.views import FEATURES_AT_ONCE, NO_COLUMN, PILOT_ROWS, Block
 
-# The prior weights of the kinds of view. `benchmarks/fit.py ablation` measures their worth.
+# The relative prior weights of the kinds of view. `benchmarks/fit.py ablation` measures their worth.
 OF_KINDS = {
     "values": 0.2,
     "residual": 0.05,
     "pair": 0.13,
     "spread": 0.07,
-    "joint": 0.2,
+    "narrow": 0.45,
     "wide": 0.35,
 }
 
 _KNOTS, _FLATTENING = np.arange(-2.0, 2.1), 0.25
 _SOFT_LIMIT = 3.0  # deviations, beyond which a linear field levels off
-_SQUARED_BANDWIDTHS = {"narrow": 1 / 16, "middling": 1 / 2, "wide": 8}  # for each column
+_SQUARED_BANDWIDTHS = {"narrow": 1 / 16, "wide": 8}  # for each column
 _LANDMARKS = 128
 _MOST_PAIRS, _MOST_CONTROLS, _ROWS_PER_CONTROL = 5000, 256, 10
 
@@ -79,22 +79,20 @@ class Stein(NamedTuple):
             values, vectors = positive_eigenpairs(kernel(landmarks))
             kept = values > 1e-6 * values[:1]
             features = partial(_whitened, kernel, vectors[:, kept] / np.sqrt(values[kept]))
-            look = Look(
-                "wide" if square > 1 else "joint", f"all columns, under a {width} Stein kernel"
-            )
+            look = Look(width, f"all columns, under a {width} Stein kernel")
             yield [look], _even(1, int(kept.sum()), features)
 
     def steepness(self) -> float:
-        """The scores' mean squared skewness, as far as the rows' own does not explain it.
+        """The scores' mean squared skewness, as far as their linear part does not explain it.
 
         Where a density falls off steeply, a few large scores balance all the others. A sample
         that lacks them is both off and too sure, which no choice of signs shows.
         """
         some = slice(None, None, -(-len(self.z) // PILOT_ROWS))
-        both = np.array([self.z[some], -self.scores[some]])
-        both -= both.mean(axis=1, keepdims=True)
-        of_rows, own = np.mean(both**3, axis=1) / (np.mean(both**2, axis=1) + 1e-100) ** 1.5
-        return float(np.mean(np.minimum(own**2, (own - of_rows) ** 2)))
+        z, scores = (own[some] - own[some].mean(axis=0) for own in (self.z, self.scores))
+        both = np.array([z @ np.linalg.lstsq(z, scores)[0], scores])
+        linear, own = np.mean(both**3, axis=1) / (np.mean(both**2, axis=1) + 1e-100) ** 1.5
+        return float(np.mean(np.minimum(own**2, (own - linear) ** 2)))
 
     def _look(self, kind: str, j: int) -> Look:
         if kind == "values":
