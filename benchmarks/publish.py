@@ -28,7 +28,8 @@ WORDS = summaries.ESTIMATORS | {
     "d": "columns",
     "empirical_bayes": "the default",
     "ball": "ball covers",
-    "rank_or_g": "our rank, or their g",
+    "similarity_tests": "similarity tests",
+    "fitted_kalman": "fitted Kalman",
 }
 OF_ALARMS = "time between alarms over that asked"
 
@@ -207,7 +208,7 @@ TABLES = {
     "shift_contrasts": columns_of(
         "shift_contrasts", "case", "mean covered", "Welch's covers", "width over Welch's"
     ),
-    "fit_power": lambda: with_mean(read("fit_power").set_index("problem").iloc[:, :3]),
+    "fit_power": lambda: with_mean(read("fit_power").set_index("problem")),
     "rules": lambda: summaries.rules(read),
     "resolution": resolution,
     "covariance": spans_of("operators_covariance", "table", "empirical_bayes", "rkme"),

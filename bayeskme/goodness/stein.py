@@ -15,7 +15,7 @@ from bayeskme.compute.linalg import positive_eigenpairs
 from bayeskme.data.sample import Name
 from bayeskme.evidence.views import FEATURES_AT_ONCE, NO_COLUMN, PILOT_ROWS, Block
 
-# The relative prior weights of the kinds of view. `benchmarks/fit.py ablation` measures their worth.
+# The kinds of view's relative prior weights. `benchmarks/fit.py ablation` measures their worth.
 OF_KINDS = {
     "values": 0.2,
     "residual": 0.05,
