@@ -69,11 +69,10 @@ def misfits():
         "loans, 2 normals": _fitted(np.log(credit[["Age", "Amount", "Price", "Income"]]), 150, 2),
         "tumours, normal": _fitted(np.log(sklearn_table("breast_cancer").iloc[:, :6]), 100),
         "earthquakes, 3 normals": _fitted(r_table("datasets", "quakes").iloc[:, :4], 80, 3),
-        # These were first opened after the method was fixed.
-        "diabetes, normal (held out)": _fitted(
+        "diabetes, normal": _fitted(
             sklearn_table("diabetes")[["age", "bmi", "bp", "s3", "s5", "target"]], 100
         ),
-        "concrete, 2 normals (held out)": _fitted(
+        "concrete, 2 normals": _fitted(
             r_table("modeldata", "concrete")[
                 ["cement", "water", "fine_aggregate", "compressive_strength"]
             ],

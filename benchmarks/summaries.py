@@ -58,6 +58,11 @@ def over_cells(table):
     return groups.apply(summarise, include_groups=False).sort_index(level=0, sort_remaining=False)
 
 
+def mean_ratios(table):
+    """The geometric mean of the risk ratios, for each bandwidth and estimator."""
+    return np.exp(np.log(table["ratio"]).groupby([table["bandwidth"], table["estimator"]]).mean())
+
+
 def spans(table, by, columns):
     """Each column's least and greatest value, in each group of rows."""
 

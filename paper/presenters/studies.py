@@ -45,6 +45,7 @@ def present_fit(read, page):
     page.table("fit", powers.rename(columns={"fit_test": "Bayes factor"}).reset_index())
     for test, power in powers.mean().items():
         page.fact(f"fit-{test}", power)
+    page.fact("fit-with-samples", read("fit_power")["fit_test with samples"].mean())
     leads = powers.max(axis=1) - powers["fit_test"]
     page.fact("fit-behind", (leads > 0).sum(), "d")
     page.fact("fit-shortfall", leads.max())

@@ -3,6 +3,7 @@
 import looks
 import pandas as pd
 import summaries
+from summaries import mean_ratios
 
 COMMANDS = [f"risk.py {suite} --workers 1" for suite in ("ablation", "hard", "sampler_risk")]
 COMMANDS += ["shrinkage.py hyperprior", "shrinkage.py geometry"]
@@ -13,10 +14,6 @@ def present(read, page):
     present_ablation(read, page)
     present_sampler(read, page)
     present_losses(read("hard"), read("shrinkage_geometry"), page)
-
-
-def mean_ratios(cells):
-    return summaries.over_cells(cells)["ratio"]
 
 
 def present_ablation(read, page):

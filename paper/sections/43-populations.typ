@@ -22,7 +22,7 @@ it takes that centre as known, so its 90% intervals cover
 #fact("held_out-median-dirichlet_process-covers") and #fact("held_out-narrow-dirichlet_process-covers"), where
 ours cover #fact("held_out-median-empirical_bayes-covers") and #fact("held_out-narrow-empirical_bayes-covers").
 
-Those rows use the population's kernel, which no user has. The last two rows are the call that users
+Those figures use the population's kernel, which no user has. The table's last two rows are the call that users
 make, whose kernel comes from the sample. It has #fact("own_call-median-empirical_bayes") of the plain
 average's risk, against James–Stein's #fact("own_call-median-james_stein"). On the held-out tables the two are
 #fact("own_call_held_out-median-empirical_bayes") and #fact("own_call_held_out-median-james_stein"). A kernel in the sample's own
@@ -32,7 +32,7 @@ units flatters that sample, which favours any shrinking toward zero. Without the
 #results("rivals")[
   Risk ratios: geometric means over a suite's cells, and our worst cell. A cell has
   #fact("least-repeats") to #fact("most-repeats") samples, and the standard errors of our means are at most
-  #fact("rivals-error").
+  #fact("rivals-error"). A dash was not measured.
 ]
 
 == Calibration

@@ -21,7 +21,7 @@ So on fine detail in one or two dimensions we are about level with them, and no 
 ten problems, the mean power is #fact("independence-default"), against #fact("independence-hyppo's Dcorr") and
 #fact("independence-hyppo's Hsic") for hyppo's distance correlation and HSIC.
 
-On real tables under #fact("designs-cells") combinations of a test and a design, the level is
+Over #fact("designs-cells") combinations of a test and a design, nearly all on real tables, the level is
 #fact("designs-least") to #fact("designs-most"). Blocks far shorter than a series' memory are not among
 them, and reject #fact("designs-short").
 

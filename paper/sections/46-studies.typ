@@ -24,8 +24,8 @@ level is #fact("mixed-levels") in all designs but one, and #fact("mixed-worst-le
 On #fact("shift-tables") real tables, we estimated a classifier's error rate in a target that leans the
 other way from the source (@tab-shift-errors). The intervals cover #fact("shift-covers"), and at least
 #fact("shift-covers-outside") when a fifth of the target lies outside the source. For the classes' shares
-(@tab-shift-shares), the gain over QuaPy's methods is clear with 300 labelled rows a class, and slight with
-30. For a simulated treatment on the same tables' rows, our error is #fact("effect-over-peer") times that of
+(@tab-shift-shares), the gain over QuaPy's methods is clear with 300 labelled rows a class, and slight
+with 30. For a simulated treatment on the same tables' rows, our error is #fact("effect-over-peer") times that of
 DoubleML with random forests, over few samples. Those intervals cover #fact("effect-covers"), since what the
 regression cannot learn is left as bias.
 
@@ -44,7 +44,8 @@ regression cannot learn is left as bias.
 @tab-fit compares our test with the kernel Stein test under the inverse multiquadric kernel, and with KSDAgg,
 both our own implementations. The mean powers are #fact("fit-fit_test"), #fact("fit-Stein test") and
 #fact("fit-KSDAgg"). A rival is ahead on #fact("fit-behind") of the problems, by at most
-#fact("fit-shortfall"). Our prior was tuned on these problems, with other samples. The level is
+#fact("fit-shortfall"). Our prior was tuned on these problems, with other samples. Given a
+distribution's own draws too, the test is exact and has #fact("fit-with-samples"). The level is
 #fact("fit-level") on independent rows, and #fact("fit-dependent") on autoregressive chains and replicates.
 It rejects #fact("fit-right-samplers") of the NUTS runs on five sound posteriors, and
 #fact("fit-wrong-samplers") of those on the centred eight-schools funnel and of a mean-field fit.
