@@ -29,7 +29,7 @@ ESTIMATORS = {
     "dirichlet_process": "dirichlet_process",
     "empirical_bayes": "empirical_bayes",
     "own_sample": bk.EmpiricalBayes(reference="sample"),
-    "bayes": "bayes",
+    "bayes": pytest.param("bayes", marks=pytest.mark.slow),
 }
 
 

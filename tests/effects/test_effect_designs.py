@@ -96,6 +96,7 @@ def clustered(rng, columns):
     return (shared + own) / np.sqrt(2), family
 
 
+@pytest.mark.slow
 def test_intervals_cover_on_clustered_rows_only_if_told_of_the_clusters(rng):
     truth, covers = 2 * (1 - np.exp(-1 / 6)) / np.sqrt(3), []
     for _ in range(60):

@@ -51,6 +51,7 @@ def hsic_case(rng, r=0.6):
 
 
 @pytest.mark.parametrize("case", [mmd_case, hsic_case])
+@pytest.mark.slow
 def test_intervals_cover_a_closed_form_and_are_not_vague(case, rng):
     effects, truths = zip(*(case(rng) for _ in range(80)), strict=True)
     lower, upper = np.transpose([effect.interval() for effect in effects])

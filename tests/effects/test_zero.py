@@ -10,6 +10,7 @@ from bayeskme.effects.squared_effect import Mixture, quantile_draws
 
 
 @pytest.mark.parametrize("effect", [bk.mmd, bk.hsic])
+@pytest.mark.slow
 def test_the_interval_reaches_zero_when_the_samples_are_alike(effect, rng):
     lower_ends = [effect(*rng.normal(size=(2, 50, 3))).interval()[0] for _ in range(100)]
     assert np.mean(np.greater(lower_ends, 0)) <= 0.1

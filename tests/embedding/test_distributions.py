@@ -101,6 +101,7 @@ def test_a_uniforms_stated_error_is_its_distance_from_the_closed_form(width, ban
     assert error < np.sqrt((1 - norm) / 8192) / 2
 
 
+@pytest.mark.slow
 def test_a_poissons_stated_error_is_its_distance_from_the_probabilities():
     found = bk.embed_distribution(dist.Poisson(30.0), kernel=k.Delta())
     counts = np.arange(200)

@@ -23,6 +23,7 @@ def gappy(rng):
     ],
     ids=["radial", "dot", "product"],
 )
+@pytest.mark.slow
 def test_a_normal_meets_rows_with_gaps_as_its_draws_do(given, gappy, rng):
     kernel, at = choose(gappy, kernel=given, missing="keep"), np.vstack([gappy[:7], [np.nan] * 2])
     exact = bk.embed_distribution(dist.Normal(np.array([0.5, 0.0]), 0.7), kernel=kernel)

@@ -19,7 +19,16 @@ def test_the_draws_mean_is_the_estimate(post, X):
     assert len(np.unique(values)) == values.size
 
 
-@pytest.mark.parametrize("kind", ["empirical_bayes", "bayes", "sketch", "group", "witness"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "empirical_bayes",
+        pytest.param("bayes", marks=pytest.mark.slow),
+        "sketch",
+        "group",
+        "witness",
+    ],
+)
 def test_the_ball_and_the_intervals_are_quantiles_of_the_draws(kind, rng):
     rows, kernel = rng.normal(size=(20, 3)), Gaussian(0.8)
     made = {

@@ -72,6 +72,7 @@ def test_bounds_are_found_and_taken_away(low, high, f, free, score):
 
 
 @pytest.mark.filterwarnings("ignore:X's slowest column")
+@pytest.mark.slow
 def test_the_level_holds_on_rows_and_on_chains(rng):
     def pvalue(X):
         return bk.fit_test(X, log_density=normal, permutations=99).pvalue

@@ -42,6 +42,7 @@ def model():
     return SpectralHMM().fit(simulate(700, np.random.default_rng(1)))
 
 
+@pytest.mark.slow
 def test_the_chosen_model_predicts_nearly_as_well_as_the_true_one(model, rng):
     new = simulate(600, rng)
     predictions, exact = model.predict(new), forward(new)

@@ -24,6 +24,7 @@ SECONDS = 1.7e9 + np.arange(50)
     ],
     ids=["floats", "int32", "int64", "unbounded", "codes"],
 )
+@pytest.mark.slow
 def test_the_mmd_of_far_rows_is_that_of_float64(t, kernel):
     expected = bk.mmd(t, t + 20, kernel=kernel, estimator="empirical").unbiased
     assert_allclose(jax.jit(lambda: bk.jax.mmd_squared(t, t + 20, kernel))(), expected, rtol=1e-4)

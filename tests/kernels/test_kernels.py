@@ -36,6 +36,7 @@ def test_gram_matrices_match_scikit_learn(kernel, reference, rng):
 
 @pytest.mark.parametrize("width", [2, 6])
 @pytest.mark.parametrize("kind", [k.Gaussian, k.Laplace, k.Matern, k.RationalQuadratic])
+@pytest.mark.slow
 def test_gradients_are_finite_at_zero_distance(kind, width, rng):
     X = rng.normal(size=(3, width))
     by_rows, by_bandwidth = jax.jit(jax.grad(lambda x, s: kind(s)(x, x).sum(), (0, 1)))(X, 1.5)

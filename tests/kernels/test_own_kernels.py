@@ -119,6 +119,7 @@ def test_code_that_jax_cannot_trace_says_so(X):
 
 
 @pytest.mark.parametrize("kernel", [k.Gaussian(1.5), OWN["pytree"], Bell(jnp.array(1.5))])
+@pytest.mark.slow
 def test_parameters_are_leaves_that_equinox_trains(kernel, X):
     (slope,) = jax.tree.leaves(eqx.filter_grad(lambda each: each(X).sum())(kernel))
     difference = (k.Gaussian(1.5001)(X) - k.Gaussian(1.4999)(X)).sum() / 0.0002
@@ -138,6 +139,7 @@ def test_a_trained_kernel_is_compared_used_and_saved(X, tmp_path):
 
 @pytest.mark.parametrize(("nu", "expected"), [(1.5, 3), (2.5, 5 / 3), (3.5, 7 / 5)])
 @pytest.mark.parametrize("width", [1, 6])
+@pytest.mark.slow
 def test_materns_second_derivatives_hold_at_and_near_equal_rows(nu, expected, width):
     def value(x, y):
         return k.Matern(1.0, nu=nu)(x[None], y[None])[0, 0]
@@ -166,6 +168,7 @@ def test_a_bandwidth_is_trained_on_a_frame_of_dates_and_text():
 
 
 @pytest.mark.parametrize("exponent", [0.5, 1, 2])
+@pytest.mark.slow
 def test_energy_gives_the_energy_distance(exponent, rng):
     X, Y = rng.normal(size=(9, 6)), rng.normal(1, size=(5, 6))
     X[1, 0] = 1e6 if exponent < 2 else 0

@@ -62,6 +62,7 @@ def test_low_rank_statistics_are_near_the_exact_ones(rng):
 
 
 @pytest.mark.parametrize("test", [bk.mmd_test, bk.hsic_test])
+@pytest.mark.slow
 def test_low_rank_pvalues_are_uniform_under_the_null(test, rng):
     names = ["kernel"] if test is bk.mmd_test else ["kernel_x", "kernel_y"]
     options, pvalues = dict.fromkeys(names, KERNEL) | {"rank": 4, "permutations": 99}, []
@@ -86,6 +87,7 @@ def test_a_low_rank_conditional_agrees_with_the_exact_one(rng, tmp_path):
     assert "Approximate" in repr(bk.conditional(x, y, rank=3, **options))
 
 
+@pytest.mark.slow
 def test_belief_propagation_goes_past_the_exact_limit(rng):
     a = rng.normal(size=12_000)
     frame = pd.DataFrame({"a": a, "b": a + rng.normal(size=12_000)})

@@ -33,6 +33,7 @@ def is_round(x):
 
 
 @pytest.mark.parametrize("make", [mostly_zero, half_rounded, counts, copies])
+@pytest.mark.slow
 def test_a_sketch_remembers_how_often_rows_came(make, rng):
     X = make(rng, 100_000)
     empty = bk.Sketch(Gaussian(2 * X.std()), 32, landmarks=X[:300])
@@ -70,6 +71,7 @@ def test_the_zeros_of_a_mostly_zero_column_are_counted(on_dask, rng, tmp_path):
 
 
 @pytest.mark.usefixtures("low_rank_path")
+@pytest.mark.slow
 def test_a_low_rank_effect_on_tied_rows_is_the_exact_one(rng):
     X, Y = (rng.lognormal(size=6000) * (rng.random(6000) < share) for share in (0.3, 0.4))
     exact, found = (bk.mmd(X, Y, kernel=Gaussian(1.0), rank=rank) for rank in (None, 64))

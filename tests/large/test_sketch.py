@@ -33,6 +33,7 @@ def test_chunks_order_and_merging_make_no_difference(empty):
         assert_allclose(bk.embed(sketch).interval(ROWS[:5]), whole.interval(ROWS[:5]), rtol=1e-7)
 
 
+@pytest.mark.slow
 def test_the_stated_error_is_the_real_one_and_beats_a_subsample(empty):
     exact, found = plain(ROWS, kernel=KERNEL), plain(empty.update(ROWS))
     assert found.distance(exact) == pytest.approx(found.approximation_error, rel=0.4)
@@ -73,6 +74,7 @@ def test_memory_is_constant_even_if_every_label_is_new():
     assert max(sizes) < 1.01 * min(sizes)
 
 
+@pytest.mark.slow
 def test_a_saved_sketch_of_mixed_frames_goes_on(penguins, tmp_path):
     table = penguins.sample(3000, replace=True, random_state=0)
     table["bill_depth_mm"] += np.linspace(0, 1, 3000)
@@ -99,6 +101,7 @@ def test_the_ball_includes_the_approximation():
 
 
 @pytest.mark.usefixtures("low_rank_path")
+@pytest.mark.slow
 def test_every_estimator_has_a_low_rank_path(estimator):
     rows, exact = ROWS[:3000, :2], plain(ROWS[:3000, :2], kernel=KERNEL)
     found = bk.embed(rows, kernel=KERNEL, estimator=estimator, rank=64)

@@ -110,6 +110,7 @@ def test_an_estimator_of_ones_own_gets_row_numbers_and_a_precomputed_kernel(X, Y
 
 
 @pytest.mark.parametrize("n", [10, 40])
+@pytest.mark.slow
 def test_shrinking_lowers_the_risk_of_the_centred_operator(rng, n):
     x = rng.normal(size=(60, 3))
     y = x[:, 0] + rng.normal(size=60)

@@ -4,6 +4,7 @@ import numpy as np
 import numpyro.distributions as dists
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import norm
 
 import bayeskme as bk
 from bayeskme.kernels import Delta, Linear
@@ -108,3 +109,21 @@ def test_herded_rows_are_found_in_the_users_table(rng):
     for posterior, table in ((cond.at(0.0), y), (bk.bayes_rule(cond, prior, 0.0), x)):
         rows, index = posterior.herd(4, return_index=True)
         assert_allclose(rows, table[index])
+
+
+@pytest.mark.slow
+def test_bayes_rule_covers_the_probabilities_of_a_folded_sensor(rng):
+    grid, cuts, covered = np.linspace(-4, 4, 801), np.array([-0.2, 0.4, 1.0]), []
+
+    def sensor(x):
+        return np.sin(2 * x) + x / 2, 0.2 + 0.15 * np.abs(x)
+
+    for _ in range(40):
+        x, seen = rng.normal(size=100), rng.normal(*sensor(rng.normal(0.4, 0.7)))
+        cond = bk.conditional(x, rng.normal(*sensor(x)))
+        prior = bk.embed_distribution(dists.Normal(0.4, 0.7), kernel=cond.kernel_x)
+        density = norm.pdf(grid, 0.4, 0.7) * norm.pdf(seen, *sensor(grid))
+        truth = density @ (grid[:, None] > cuts) / density.sum()
+        lower, upper = bk.bayes_rule(cond, prior, seen).expect_interval(lambda x: x[:, None] > cuts)
+        covered.append((lower <= truth) & (truth <= upper))
+    assert np.mean(covered) >= 0.87

@@ -249,6 +249,7 @@ def test_a_fit_is_saved_whole_and_its_labels_stay_text(study, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape")
+@pytest.mark.slow
 def test_arviz_prefers_the_formula_with_the_active_term(study):
     fits = {right: quick(f"size ~ {right}", study[0], rank=4) for right in ("drug", "sex")}
     assert (

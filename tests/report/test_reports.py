@@ -62,7 +62,9 @@ def test_the_plots_show_the_posteriors_numbers(X):
     assert (np.diff(rkme.get_ydata()) <= 0).all()
 
 
-@pytest.mark.parametrize("estimator", ["empirical_bayes", "bayes"])
+@pytest.mark.parametrize(
+    "estimator", ["empirical_bayes", pytest.param("bayes", marks=pytest.mark.slow)]
+)
 def test_arviz_holds_names_and_the_draws_quantiles(frame, estimator, tmp_path):
     post = bk.embed(frame, estimator=estimator)
     data = post.to_arviz(at=frame[:4])

@@ -85,6 +85,7 @@ def test_permutations_are_the_subsets_of_each_stratums_pool_with_equal_chances(i
     assert stats.chisquare(counts).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_unchanged_groups_have_uniform_pvalues_whatever_their_size_and_batch():
     rng = np.random.default_rng(0)
     gene = np.append(np.repeat(np.arange(300), rng.integers(1, 8, 300)), np.full(600, -1))

@@ -216,6 +216,7 @@ def test_a_bad_option_is_named(X, options):
 @pytest.mark.parametrize(
     ("population", "variance"), [(dist.Uniform(0, 1), 1 / 12), (dist.Bernoulli(0.1), 0.09)]
 )
+@pytest.mark.slow
 def test_any_distribution_is_a_population(population, variance):
     """Under the linear kernel, the plain average's risk is the variance over n."""
     options = {"estimators": ["empirical"], "yardsticks": False, "kernel": bk.kernels.Linear()}
