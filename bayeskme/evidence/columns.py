@@ -71,8 +71,9 @@ class ColumnScores(NamedTuple):
         alone: np.ndarray,
         adjusted: np.ndarray,
         clear: float,
+        described: np.ndarray | bool = False,
     ) -> pd.DataFrame:
-        """`clear` is the evidence at which a column would be named."""
+        """`clear` is the evidence that would name a column. Some are `described` whatever it is."""
         evidence, stronger = self.scores[:, 0], self.parts.argmax(axis=1)
         cause = np.where(
             self.parts.min(axis=1) > clear, "both", np.choose(stronger, ["values", "gaps"])
@@ -86,7 +87,7 @@ class ColumnScores(NamedTuple):
             "pvalue": alone,
             "adjusted_pvalue": adjusted,
             "cause": cause,
-            "change": np.where(adjusted <= WORTH_DESCRIBING, words, "none"),
+            "change": np.where((adjusted <= WORTH_DESCRIBING) | described, words, "none"),
             "size": sizes,
         }
         table = pd.DataFrame(fields, pd.Index(list(names), name="column", tupleize_cols=False))

@@ -172,11 +172,6 @@ class SupportMeasureClassifier(ClassifierMixin, BagMachine):
         scores = self.decision_function(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_machine" in state:  # Release 0.1 pickled scikit-learn's own machine.
-            state["_votes"] = PairwiseVotes.of(state.pop("_machine"))
-        super().__setstate__(state)
-
     def _svm(self, cost: float) -> SVC:
         return SVC(C=cost, kernel="precomputed", class_weight=self.class_weight, break_ties=True)
 

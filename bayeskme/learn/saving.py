@@ -1,5 +1,7 @@
 """What the four estimators share beyond scikit-learn's base."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -9,13 +11,16 @@ from bayeskme.data.reading import Missing
 from bayeskme.data.sample import Sample
 from bayeskme.storage import archive
 from bayeskme.storage.files import PathLike
+from bayeskme.storage.released_pickles import upgraded_state
 
 
 class SavedEstimator(BaseEstimator, AllowsUnderflow):
     """A scikit-learn estimator that saves as the library's results do."""
 
-    # Pickles of release 0.1 hold no such option.
-    missing: Missing = "raise"
+    missing: Missing
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded_state(type(self), state))
 
     def save(self, path: PathLike) -> None:
         """Write the options and the fit to one file, which `bk.load` of any later release opens.

@@ -86,7 +86,6 @@ class HSICSelector(SelectorMixin, SavedEstimator):
     [5, 3, 5, 3]
     """
 
-    rank: int | None = None  # Pickles of release 0.1 hold no such option.
     _columns: tuple[Name, ...] | None = None
 
     def __init__(

@@ -61,8 +61,15 @@ def likeliest_change(detector: Detector, updates: Sequence[Update]) -> Change:
     return Change(best + 1, mean, terms[..., best], by_view)
 
 
-def by_column(detector: Detector, change: Change, recent: RecentRows) -> pd.DataFrame:
-    """With no drift a Bayes factor averages one, so its inverse bounds the p-value."""
+def _strongest_view(detector: Detector, change: Change) -> int:
+    return detector.views.whole.views[np.argmax(change.by_view + np.log(detector.weights))]
+
+
+def by_column(detector: Detector, change: Change, recent: RecentRows, alarm: bool) -> pd.DataFrame:
+    """With no drift a Bayes factor averages one, so its inverse bounds the p-value.
+
+    An alarm can need less evidence than that bound does, so the column that raised it is described.
+    """
     views, scale = detector.views, detector.baseline.scale
     found = ColumnScores.of(
         views, change.by_view[:, None], detector.weights, np.array(views.whole.views)
@@ -73,8 +80,9 @@ def by_column(detector: Detector, change: Change, recent: RecentRows) -> pd.Data
     changes = views.margins.changes((change.mean * scale)[None, :width], rows, scale[:width])
     alone = np.exp(-np.clip(found.scores[:, 0], 0, 700))
     adjusted, clear = np.minimum(len(names) * alone, 1), np.log(len(names) / WORTH_DESCRIBING)
+    raised = alarm & (np.arange(len(names)) == views.own_columns[_strongest_view(detector, change)])
     return found.with_pvalues(
-        names, Changes(*(each[0] for each in changes)), alone, adjusted, clear
+        names, Changes(*(each[0] for each in changes)), alone, adjusted, clear, raised
     )
 
 
@@ -83,11 +91,10 @@ def _with_labels_of(column: Any, known: Any) -> Any:
 
 
 def in_words(detector: Detector, change: Change, recent: RecentRows) -> str:
-    """The columns that pass even allowing for how many were tried, or else the strongest view."""
-    table = by_column(detector, change, recent)
-    named = listed(table[table["adjusted_pvalue"] <= WORTH_DESCRIBING], _MOST_COLUMNS_NAMED)
-    strongest = np.argmax(change.by_view + np.log(detector.weights))
-    return named or f"a change in {detector.views.words(detector.views.whole.views[strongest])}"
+    """Of an alarm: the columns that are described, or else the strongest view."""
+    table = by_column(detector, change, recent, alarm=True)
+    named = listed(table[table["change"] != "none"], _MOST_COLUMNS_NAMED)
+    return named or f"a change in {detector.views.words(_strongest_view(detector, change))}"
 
 
 def top_rows(

@@ -265,7 +265,7 @@ class Monitor(Result):
         >>> monitor.update(table.assign(b=table.b - 1)).by_column()["change"].head(1).to_dict()
         {'b': 'lower'}
         """
-        return diagnosis.by_column(self.detector, self._change, self._changed_rows)
+        return diagnosis.by_column(self.detector, self._change, self._changed_rows, self.alarm)
 
     def top_rows(self, k: int = 10) -> pd.DataFrame:
         """The recent rows that lie furthest along the drift.

@@ -57,7 +57,7 @@ class Covariance(Operator[Embedding]):
     centered: bool
     estimator: str
     errors: np.ndarray
-    rows: int | None = None  # Files of release 0.1 lack it, and have an atom for each row.
+    rows: int
     kernel_error: float = 0.0
 
     def radius(self, prob: float = 0.9) -> float:
@@ -90,8 +90,7 @@ class Covariance(Operator[Embedding]):
 
     def _title(self) -> str:
         kind = "Centred" if self.centered else "Uncentred"
-        rows = self.rows or len(self.space_x.atoms)
-        return f"{kind} covariance operator of {rows} rows, by {self.estimator},"
+        return f"{kind} covariance operator of {self.rows} rows, by {self.estimator},"
 
 
 @allowing_underflow

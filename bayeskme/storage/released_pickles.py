@@ -5,6 +5,7 @@ the first that it names is in `bayeskme.learn`, whose import puts the old names 
 """
 
 import importlib
+import inspect
 import pkgutil
 import sys
 import types
@@ -60,6 +61,15 @@ def rebuild(kind: type, fields: Fields) -> Any:
     if schema is None:
         return kind(**fields)
     return schema.put_together(upgraded(schema.tag, fields, version=1))
+
+
+def upgraded_state(kind: type, state: Fields) -> Fields:
+    """Release 0.1's estimators had fewer options, and held scikit-learn's own machine."""
+    options = inspect.signature(kind).parameters.items()
+    state = {name: option.default for name, option in options} | state
+    if "_machine" in state:
+        state["_votes"] = BY_TAG["PairwiseVotes"].stored_class.of(state.pop("_machine"))
+    return state
 
 
 def restore_old_names() -> None:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from bayeskme.compute.cholesky import gram_factor
+from bayeskme.compute.linalg import centre_gram, principal_axes
 from bayeskme.storage.format_2_groups import with_estimates
 from bayeskme.storage.schema import Fields, Upgrade
 from bayeskme.storage.schemas import BY_TAG
@@ -157,6 +159,31 @@ def _with_clock(fields: Fields) -> Fields:
     }
 
 
+def _with_fixed_signs(fields: Fields) -> Fields:
+    """Release 0.1 learnt a sensor's slopes on eigenfunctions with the signs that a factor gave."""
+    smoother, signs = fields["smoother"], 1.0
+    if not fields.get("fixed_signs") and (inputs := smoother.ridge.components).nystrom is None:
+        matrix = smoother.gram.matrix()
+        tolerance = 1e-14 * (inputs.weights * matrix.diagonal()).max()
+        _, vectors = principal_axes(gram_factor(centre_gram(matrix, inputs.weights), tolerance))
+        signs = np.sign(np.sum(vectors[:, : len(inputs.values)] * inputs.vectors, axis=0))
+    return _without("fixed_signs")(fields) | {"slopes": fields["slopes"] * signs}
+
+
+def _with_rows(fields: Fields) -> Fields:
+    """A covariance of release 0.1 has an atom for each row."""
+    return fields | {"rows": fields.get("rows") or len(fields["space_x"].atoms)}
+
+
+def _with_all_measures(fields: Fields) -> Fields:
+    """What release 0.1's studies did not measure is NaN."""
+    measures = fields["measures"]
+    like = dict.fromkeys(["radius", "interval_width", "interval_score"], "ball")
+    like["pointwise_error"] = "loss"
+    blank = {name: np.full(measures[other].shape, np.nan) for name, other in like.items()}
+    return fields | {"measures": measures | _without(*measures)(blank)}
+
+
 def _with_zeros(name: str, like: str) -> Upgrade:
     return lambda fields: fields | {name: np.zeros(np.shape(fields[like]))}
 
@@ -185,6 +212,9 @@ _FROM_FORMAT: dict[int, dict[str, Upgrade]] = {
         "Baseline": _with_zeros("correlation", like="centre"),
         "Window": _with_zeros("echo", like="total"),
         "RecentRows": lambda fields: fields | {"context": np.zeros((len(fields["update"]), 1))},
+        "Sensor": _with_fixed_signs,
+        "Covariance": _with_rows,
+        "RiskStudy": _with_all_measures,
         "BandFit": _without("least"),
         "Bayes": _without("limit", "rescale"),
         "EmpiricalBayes": _without("limit", "rescale"),

@@ -79,10 +79,9 @@ class RiskStudy(Result):
             "ratio_upper": ratio + half_width,
             "wins": (loss < plain * (1 - 1e-9)).mean(axis=1),
         }
-        if "pointwise_error" in self.measures:  # A study of format 1 has none.
-            errors = _mean_of_measured(self.measures["pointwise_error"])
-            ratios = _ratio(errors, errors[:, [self.labels.index(PLAIN)]])
-            columns["pointwise_ratio"] = np.where(np.isnan(errors), np.nan, ratios)
+        errors = _mean_of_measured(self.measures["pointwise_error"])
+        ratios = _ratio(errors, errors[:, [self.labels.index(PLAIN)]])
+        columns["pointwise_ratio"] = np.where(np.isnan(errors), np.nan, ratios)
         columns |= {name: means[..., level] for name, means in self._means_by_level().items()}
         columns["seconds"] = np.median(self.measures["seconds"], axis=1)
         return _tidy(columns, n=self.sizes, estimator=self.labels)
@@ -160,7 +159,7 @@ class RiskStudy(Result):
 
     def _lines(self) -> list[str]:
         left_out = ["risk_se", "ratio_lower", "ratio_upper", "pointwise_ratio", "interval_score"]
-        table = self.table.drop(columns=left_out, errors="ignore")
+        table = self.table.drop(columns=left_out)
         return [
             f"Risk study of {self.measures['loss'].shape[1]} samples for each n; a ratio under 1 "
             f"beats the plain average, and coverage should be {self.prob:g}",
@@ -168,11 +167,10 @@ class RiskStudy(Result):
         ]
 
     def _means_by_level(self) -> dict[str, np.ndarray]:
-        """Each is (sizes, estimators, levels). A study of format 1 has only the coverages."""
+        """Each is (sizes, estimators, levels)."""
         return {
             _COLUMN_NAMES.get(name, name): _mean_of_measured(self.measures[name])
             for name in BY_LEVEL
-            if name in self.measures
         }
 
     def _losses(self) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeskme.compute.cholesky import gram_factor
-from bayeskme.compute.linalg import centre_gram, principal_axes
 from bayeskme.data.record import Record
 from bayeskme.data.sample import Sample
 from bayeskme.gram.landmarks import scatter
@@ -23,14 +21,11 @@ class Sensor(Record):
     """p(o | s)/p(o) at m landmarks s is `offsets` + `slopes` @ c(o), clipped below.
 
     `states` has the state behind each recorded observation, if it is known.
-
-    Release 0.1 gave the eigenfunctions behind c(o) other signs, and so has no `fixed_signs`.
     """
 
     smoother: Smoother
     slopes: np.ndarray
     offsets: np.ndarray
-    fixed_signs: bool = False
     states: Sample | None = None
 
     @classmethod
@@ -45,23 +40,11 @@ class Sensor(Record):
         smoother = observations.smoother(states.features(), penalty)
         slopes = on_state.expect(on_state.coordinates(landmarks)[0], smoother.functions)
         offsets = 1 - excess(1 + smoother.own_coordinates @ slopes.T)
-        return cls(smoother, slopes, offsets, fixed_signs=True, states=states.rows)
+        return cls(smoother, slopes, offsets, states.rows)
 
     def likelihoods(self, coordinates: np.ndarray) -> np.ndarray:
         """(k, m), from c(o) for k observations."""
-        return np.maximum(self.offsets + (coordinates * self._signs) @ self.slopes.T, _FLOOR)
-
-    @cached_property
-    def _signs(self) -> np.ndarray | float:
-        """What takes c(o) to the eigenfunctions that `slopes` was learned on."""
-        inputs = self.smoother.ridge.components
-        if self.fixed_signs or inputs.nystrom is not None:
-            return 1.0
-        # These are the steps of that release, whose signs were those that the factor gave.
-        matrix = self.smoother.gram.matrix()
-        tolerance = 1e-14 * (inputs.weights * matrix.diagonal()).max()
-        _, vectors = principal_axes(gram_factor(centre_gram(matrix, inputs.weights), tolerance))
-        return np.sign(np.sum(vectors[:, : len(inputs.values)] * inputs.vectors, axis=0))
+        return np.maximum(self.offsets + coordinates @ self.slopes.T, _FLOOR)
 
     @cached_property
     def emissions(self) -> np.ndarray:

@@ -35,9 +35,8 @@ SCHEMAS = (
         is_result=True,
     ),
     # `smoother`, on observations; `slopes` and `offsets`, of each landmark's likelihood ratio;
-    # `fixed_signs`, which is false for slopes on the eigenfunctions of release 0.1; `states`, one
-    # for each of the smoother's rows, or null.
-    Schema("Sensor", "graphical.pomdp.sensor:Sensor", "smoother slopes offsets fixed_signs states"),
+    # `states`, one for each of the smoother's rows, or null.
+    Schema("Sensor", "graphical.pomdp.sensor:Sensor", "smoother slopes offsets states"),
     # A kernel ridge regression's `kernel`, input `rows`, `penalty`, `rank`, and `weights` or null.
     Schema("Smoother", "graphical.smoother:Smoother", "kernel rows penalty rank weights"),
     # Principal components: `kernel` against `landmarks`, times `loadings`.

@@ -12,7 +12,7 @@ SCHEMAS = (
         "Operator", "embedding.operator:Operator", "space_x space_y tensor pairs", is_result=True
     ),
     # The fields of an operator; `centered`; `estimator`, its name; `errors`, draws of the distance
-    # to the truth; the number of `rows`, or null; `kernel_error`.
+    # to the truth; the number of `rows`; `kernel_error`.
     Schema(
         "Covariance",
         "operators.covariance:Covariance",
