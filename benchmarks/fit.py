@@ -31,12 +31,12 @@ def _rejects(*arguments, **options):
 
 
 def level(repeats=250, seed=0):
-    """On independent rows. With the distribution's own samples, a quarter as many are tried."""
+    """On independent rows. With the distribution's own samples, half as many are tried."""
     found = []
     for number, (name, case) in enumerate(problems.true_models().items()):
         samples = [case.draw(rng) for rng in _generators(repeats, seed, number)]
         density = [_rejects(X, log_density=case.log_density, seed=r) for r, X in enumerate(samples)]
-        own = [_rejects(X, case.model, seed=r) for r, X in enumerate(samples[::4])]
+        own = [_rejects(X, case.model, seed=r) for r, X in enumerate(samples[::2])]
         found.append({"model": name, "log density": np.mean(density), "distribution": np.mean(own)})
     return pd.DataFrame(found)
 
@@ -113,7 +113,7 @@ def samplers(repeats=60, seed=0):
 
 
 def power(repeats=100, seed=0, count=None):
-    """Given only the log density, as the rivals are. With samples, a third as many are run."""
+    """Given only the log density, as the rivals are. With samples, half as many are run."""
     found = []
     for number, (name, case) in list(enumerate(problems.misfits().items()))[:count]:
         score, rejected = jax.jit(jax.vmap(jax.grad(case.log_density))), []
@@ -123,7 +123,7 @@ def power(repeats=100, seed=0, count=None):
                 test(X, np.array(score(X), float), rng) <= LEVEL
                 for test in (stein, stein_aggregated)
             ]
-            with_samples = np.nan if r % 3 else _rejects(X, case.model, seed=r)
+            with_samples = np.nan if r % 2 else _rejects(X, case.model, seed=r)
             rejected.append(
                 [_rejects(X, log_density=case.log_density, seed=r), *theirs, with_samples]
             )

@@ -87,6 +87,7 @@ def true_models():
     root = np.linalg.cholesky(0.1 * np.eye(4) + 0.9)
     return {
         "normal, 30 × 1": Problem(dist.Normal(jnp.zeros(1)), lambda g: g.normal(size=(30, 1))),
+        "normal, 100 × 2": _normal(2, lambda x, g: x),
         "normal, 100 × 5": _normal(5, lambda x, g: x),
         "normal, 100 × 20": _normal(20, lambda x, g: x),
         "correlated, 500 × 4": Problem(

@@ -1,7 +1,7 @@
 """The three nulls of a test of fit, under which each view gets its Bayes factors.
 
-Stein features alone have mean zero, so their units get random signs. Rows beside a distribution's
-own draws trade places with those. A table among its replicates is one more of them.
+Stein features have mean zero, so their units get random signs. Rows beside a distribution's own
+draws trade places with those. A table among its replicates is one more of them.
 """
 
 from collections import Counter
@@ -20,8 +20,9 @@ from bayeskme.evidence.design import Design, allowance_for, chunks, numbered, su
 from bayeskme.evidence.joint import normal_table
 from bayeskme.evidence.labels import SIGNALS, Relabelling, principal_directions
 from bayeskme.evidence.margins import Changes, changes_of_numbers, nearest_cells
-from bayeskme.evidence.mixture import Prior, prior_ratios
+from bayeskme.evidence.mixture import Prior, deflated, log_average, prior_ratios
 from bayeskme.evidence.null import Null
+from bayeskme.evidence.pvalues import pvalues
 from bayeskme.evidence.views import Block, Views, packed, pilot_of
 from bayeskme.goodness.densities import Scored
 from bayeskme.goodness.draws import longest_memory
@@ -38,6 +39,10 @@ _SKEWED, _UNSEEN = 8.0, 20.0
 # In rows too, for each unit of `Stein.steepness`. `benchmarks/fit.py level` has such a density.
 _STEEP = 5.0
 _OF_SHAPES = 0.5  # beside the views of a two-sample test, whose weights sum to one
+# Beside samples: the weight of the views under signs, the draws for each row that it takes to check
+# them, and the p-value at which those draws fail. `benchmarks/fit.py power` measures the gain.
+_OF_SIGNS, _DRAWS_TO_CHECK, _FAILED = 0.75, 3, 0.05
+_FEWEST_FOR_SIGNS = 24
 _BAND = np.array([0.05, 0.95])
 
 
@@ -122,9 +127,8 @@ class _Flips(NamedTuple):
         ratios = np.minimum(
             prior_ratios(values, SIGNALS, count), effective / _UNSEEN * values / values.max()
         )
-        return squares, Prior.with_ratios(block.directions, [ratios], block.width)._replace(
-            dof=count
-        )
+        # Without `dof`, which would favour the strongest prior, whose statistic signs get wrong.
+        return squares, Prior.with_ratios(block.directions, [ratios], block.width)
 
 
 def by_signs(scored: Scored, design: Design, memory: float, null: Null) -> Found:
@@ -210,8 +214,31 @@ def _changes(views: Views, rows: Sample, size: int) -> Changes:
     return Changes(*(each[0] for each in views.margins.changes(moved, rows)))
 
 
+def share_of_signs(size: int, draws: int) -> float:
+    """The prior weight of Stein features under signs, which is more powerful than trading places.
+
+    They need Stein's identity, which fails at a jump or an undeclared bound. The distribution's own
+    `draws` show such a fault sooner than the rows do, as long as they are several times as many.
+    """
+    share = np.clip(1 - (_DRAWS_TO_CHECK * size / draws) ** 2, 0, _OF_SIGNS)
+    return float(share) * (size >= _FEWEST_FOR_SIGNS)
+
+
+def _evidence(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return log_average(deflated(scores.copy()), weights)
+
+
+def _passes(draws: Scored, null: Null) -> bool:
+    found = by_signs(draws, Design.plain(len(draws.rows)), 0, null._replace(permutations=199))
+    evidence = _evidence(found.scores, found.weights)
+    return bool(pvalues(evidence, evidence[0]) > _FAILED)
+
+
 def by_samples(rows: Sample, size: int, scored: Scored | None, null: Null) -> Found:
-    """The first `size` of the rows are tested, and the rest are the distribution's own draws."""
+    """The first `size` of the rows are tested, and the rest are the distribution's own draws.
+
+    `scored` has the same, and then any spare draws on which to check the test by signs.
+    """
     sample, generator = 1 * (np.arange(len(rows)) >= size), null.generator()
     units, placement = units_of(Design.plain(len(rows)), sample, generator)
     adding = summing(placement.unit + 1, count=placement.units + 1)[1:]
@@ -223,11 +250,21 @@ def by_samples(rows: Sample, size: int, scored: Scored | None, null: Null) -> Fo
     )
     for block in blocks:
         scores[block.views] = contrast.of_features(block, _sums(block, adding))
-    if scored is not None:
-        stein, added = (
-            Stein.of(scored.free, scored.scores, scored.rows.names),
-            [],
+    spare = np.arange(len(rows), len(scored.rows) if scored else 0)
+    if scored and len(spare) and _passes(scored.take(spare), null):
+        signed = by_signs(scored.take(np.arange(size)), Design.plain(size), 0, null)
+        # As observed, both kinds of view see the same rows. So their nulls must rise together too.
+        ranks = _evidence(scores, weights)[1:].argsort().argsort()
+        order = 1 + _evidence(signed.scores, signed.weights)[1:].argsort()[ranks]
+        scores, share = (
+            np.vstack([scores, signed.scores[:, np.r_[0, order]]]),
+            share_of_signs(size, len(spare)),
         )
+        looks += [look.by_score(scored.rows.names == rows.names) for look in signed.looks]
+        weights = np.append((1 - share) * weights, share * signed.weights)
+    elif scored:
+        scored = scored.take(np.arange(len(rows)))
+        stein, added = Stein.of(scored.free, scored.scores, scored.rows.names), []
         for own, block in stein.views(None, generator):
             added += own
             scores = np.vstack([scores, contrast.of_features(block, _sums(block, adding))])

@@ -38,6 +38,9 @@ class Scored(NamedTuple):
     free: np.ndarray
     scores: np.ndarray
 
+    def take(self, index: np.ndarray) -> "Scored":
+        return Scored(self.rows.take(index), self.free[index], self.scores[index])
+
 
 class _AtRows:
     """A JAX function of one row like those of `values`, compiled for lots of them."""
@@ -69,8 +72,7 @@ def _check_precision(rows: Sample) -> None:
     for j in np.flatnonzero((spreads > 0) & (spacing > _COARSEST * spreads)):
         raise InputError(
             f"X: column {rows.names[j]!r} lies so far from zero that JAX's precision cannot tell "
-            "its "
-            "values apart. Centre it, or call numpyro.enable_x64() before making the model."
+            "its values apart. Centre it, or call numpyro.enable_x64() before making the model."
         )
 
 

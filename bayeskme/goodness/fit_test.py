@@ -91,8 +91,7 @@ def fit_test(
     if len(used := [name for name, value in passed.items() if value is not None]) != 1:
         raise InputError(
             f"fit_test was given {' and '.join(used) or 'nothing to test X against'}. Pass one of "
-            "a "
-            "NumPyro distribution or model, log_density= and replicates=."
+            "a NumPyro distribution or model, log_density= and replicates=."
         )
     (X,), options = DesignOptions(weights, clusters=clusters).without_names({"X": X}, paired=True)
     with blas.one_thread():
@@ -181,23 +180,20 @@ def _of_samples(dist: Distribution, draws: Draws, null: Null) -> FitTest | None:
             f"model has the shape {shape}, but X has {len(rows)} rows of {len(rows.columns)} "
             "column(s). Give it the shape of one row, as with .expand(), or of the whole of X."
         )
-    count = count_for(len(rows), null.permutations)
+    count, spare = count_for(len(rows), null.permutations), 0
     if not is_whole:
         memory = _memory(draws, rows.values)
         # Draws two autocorrelation times apart are all but independent.
-        kept = np.arange(
-            0,
-            len(rows),
-            np.clip(
-                math.ceil(2 * min(memory, longest_memory(len(rows)))), 1, len(rows) // _FEWEST_ROWS
-            ),
-        )
+        step = math.ceil(2 * min(memory, longest_memory(len(rows))))
+        kept = np.arange(0, len(rows), np.clip(step, 1, len(rows) // _FEWEST_ROWS))
         count = np.clip(_DRAWS_PER_ROW * len(kept), _FEWEST_DRAWS, max(_ENOUGH_DRAWS, len(kept)))
+        spare = count * (comparisons.share_of_signs(len(kept), count) > 0)
     try:
         with float64():
             # Another stream than that of the same seed, from which X may have been simulated.
             key = jax.random.key(null.generator().integers(2**63))
-            own = np.asarray(dist.sample(key, (int(count),)), float).reshape(-1, len(rows.columns))
+            own = np.asarray(dist.sample(key, (int(count + spare),)), float)
+            own = own.reshape(-1, len(rows.columns))
     except NotImplementedError:
         return None
     if not np.isfinite(own).all():
@@ -206,7 +202,6 @@ def _of_samples(dist: Distribution, draws: Draws, null: Null) -> FitTest | None:
     if is_whole:
         return _among(pooled, np.full(count + 1, len(rows)), null)
     scored, used = densities.of_distribution(dist, rows, own), np.r_[kept, len(rows) : len(pooled)]
-    if scored is not None:
-        scored = densities.Scored(scored.rows.take(used), scored.free[used], scored.scores[used])
-    found = comparisons.by_samples(pooled.take(used), len(kept), scored, null)
+    compared = pooled.take(used[: len(kept) + count])
+    found = comparisons.by_samples(compared, len(kept), scored and scored.take(used), null)
     return FitTest.of(found, rows, f"{_subject(draws, memory)} against a distribution")

@@ -39,6 +39,11 @@ class Look(NamedTuple):
     words: str
     column: int = NO_COLUMN
 
+    def by_score(self, keeps_column: bool) -> "Look":
+        """Beside views of the rows themselves, whose columns may not be the free coordinates."""
+        words = self.words + ", by its score" * (self.column != NO_COLUMN)
+        return Look(self.kind, words, self.column if keeps_column else NO_COLUMN)
+
 
 class Stein(NamedTuple):
     """Standardised coordinates `z` and their `scores`, (n, d). Blocks take numbers of rows."""

@@ -94,8 +94,7 @@ class CellPosterior(Posterior):
                 f"This posterior cannot be {action} alone, since what it borrows is written on "
                 "other groups' rows: its kernel takes no points that were made up, or its fit was "
                 "saved before version 0.3. Save the whole fit; or fit again, with a built-in "
-                "kernel "
-                "or with bk.embed on its own rows."
+                "kernel or with bk.embed on its own rows."
             )
 
     def row_weights(self) -> np.ndarray | None:

@@ -140,8 +140,7 @@ def _sides(text: str) -> tuple[Any, Any]:
         cause = "a quote is not closed" if isinstance(error, IndexError) else str(error).rstrip(".")
         raise InputError(
             f"formula {text!r} cannot be read: {cause}. Write it as 'y + z ~ a * b + (1 | g)', "
-            "with "
-            "`backticks` around a name that has spaces or other signs."
+            "with `backticks` around a name that has spaces or other signs."
         ) from error
     return trees[0], trees[1]
 

@@ -45,7 +45,7 @@ regression cannot learn is left as bias.
 both our own implementations. The mean powers are #fact("fit-fit_test"), #fact("fit-Stein test") and
 #fact("fit-KSDAgg"). A rival is ahead on #fact("fit-behind") of the problems, by at most
 #fact("fit-shortfall"). Our prior was tuned on these problems, with other samples. Given a
-distribution's own draws too, the test is exact and has #fact("fit-with-samples"). The level is
+distribution's own draws too, it has #fact("fit-with-samples"). The level is
 #fact("fit-level") on independent rows, and #fact("fit-dependent") on autoregressive chains and replicates.
 It rejects #fact("fit-right-samplers") of the NUTS runs on five sound posteriors, and
 #fact("fit-wrong-samplers") of those on the centred eight-schools funnel and of a mean-field fit.

@@ -242,3 +242,27 @@ def test_a_range_of_whole_numbers_names_both_its_ends(rng):
     found = bk.fit_test(X, replicates=replicates).by_column().iloc[0]
     assert found["where"] == "40 to 41"
     assert found["observed"] == pytest.approx(np.isin(X, [40, 41]).mean())
+
+
+@pytest.mark.slow
+def test_the_narrow_kernel_keeps_the_level_with_as_many_directions_as_rows(rng):
+    """Under the strongest prior alone, its signs would reject 14%."""
+    tests = (
+        bk.fit_test(X, log_density=normal, permutations=99) for X in rng.normal(size=(250, 100, 2))
+    )
+    view = "all columns, under a narrow Stein kernel"
+    assert np.mean([test.table["pvalue"][view] <= 0.05 for test in tests]) <= 0.085
+
+
+def test_a_distribution_is_tested_by_signs_only_if_its_own_draws_pass(rng):
+    class Flat(dist.Uniform):
+        support = dist.constraints.real
+
+        def log_prob(self, value):
+            return 0 * value
+
+    X, view = rng.random(60), "column 0, by its score"
+    assert bk.fit_test(X, log_density=lambda x: 0 * x.sum()).pvalue > 0.05
+    undeclared, declared = bk.fit_test(X, Flat()), bk.fit_test(X, dist.Uniform())
+    assert view not in undeclared.table.index and view in declared.table.index
+    assert min(undeclared.pvalue, declared.pvalue) > 0.05

@@ -289,3 +289,15 @@ def test_constant_and_rare_columns_of_independent_rows_show_no_persistence(rng):
         [rng.normal(size=(500, 3)), rng.random((500, 20)) < 0.006, np.full(500, 0.1)]
     )
     assert "autocorrelation" not in repr(bk.Monitor(rows, false_alarm_every=10))
+
+
+def test_the_column_that_raised_a_faint_alarm_is_described(rng):
+    monitor = bk.Monitor(rng.normal(size=(300, 8)), false_alarm_every=5)
+    faint = 0
+    for batch in rng.normal(size=(40, 20, 8)) + np.eye(8)[0] / 2:
+        alarmed = monitor.update(batch)
+        first = alarmed.by_column().iloc[0]
+        if alarmed.alarm and first["adjusted_pvalue"] > 0.1 and "a change in" not in str(alarmed):
+            faint += 1
+            assert first["change"] != "none" and f"({first['change']})" in str(alarmed)
+    assert faint
