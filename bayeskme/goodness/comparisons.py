@@ -38,6 +38,9 @@ _MEMORIES_PER_BLOCK = 4
 _SKEWED, _UNSEEN = 8.0, 20.0
 # In rows too, for each unit of `Stein.steepness`. `benchmarks/fit.py level` has such a density.
 _STEEP = 5.0
+# Stronger priors would whiten a kernel's features by the rows' own covariance, which biases their
+# sums in a way that signs do not show.
+_SIGNALS_OF_A_KERNEL = (0.5, 1.0, 2.0, 4.0)
 _OF_SHAPES = 0.5  # beside the views of a two-sample test, whose weights sum to one
 # Beside samples: the weight of the views under signs, the draws for each row that it takes to check
 # them, and the p-value at which those draws fail. `benchmarks/fit.py power` measures the gain.
@@ -124,11 +127,10 @@ class _Flips(NamedTuple):
         if len(block.views) > 1 or block.width < 2:
             return squares, Prior.of(block.directions, block.variances, block.width, SIGNALS)
         (values,), count = block.variances, len(vectors)
-        ratios = np.minimum(
-            prior_ratios(values, SIGNALS, count), effective / _UNSEEN * values / values.max()
-        )
-        # Without `dof`, which would favour the strongest prior, whose statistic signs get wrong.
-        return squares, Prior.with_ratios(block.directions, [ratios], block.width)
+        most = effective / _UNSEEN * values / values.max()
+        ratios = np.minimum(prior_ratios(values, _SIGNALS_OF_A_KERNEL), most)
+        prior = Prior.with_ratios(block.directions, [ratios], block.width)
+        return squares, prior._replace(dof=count)
 
 
 def by_signs(scored: Scored, design: Design, memory: float, null: Null) -> Found:

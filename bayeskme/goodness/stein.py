@@ -21,7 +21,7 @@ OF_KINDS = {
     "residual": 0.05,
     "pair": 0.13,
     "spread": 0.07,
-    "narrow": 0.45,
+    "narrow": 0.9,
     "wide": 0.35,
 }
 

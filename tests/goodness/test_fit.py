@@ -246,7 +246,7 @@ def test_a_range_of_whole_numbers_names_both_its_ends(rng):
 
 @pytest.mark.slow
 def test_the_narrow_kernel_keeps_the_level_with_as_many_directions_as_rows(rng):
-    """Under the strongest prior alone, its signs would reject 14%."""
+    """Under stronger priors, its signs would reject 14%."""
     tests = (
         bk.fit_test(X, log_density=normal, permutations=99) for X in rng.normal(size=(250, 100, 2))
     )
