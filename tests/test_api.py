@@ -3,7 +3,6 @@
 After adding to the API and to docs/reference.md, run this file to pin the additions.
 """
 
-import dataclasses
 import inspect
 import json
 import re
@@ -59,8 +58,9 @@ def offered():
     for name, thing in things.items():
         found[name] = parameters(thing)
         if inspect.isclass(thing):
-            fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
-            members = {each.name: None for each in fields} | dict(inspect.getmembers(thing))
+            # An attribute that only instances have is declared by its annotation.
+            declared = (name for kind in thing.__mro__ for name in inspect.get_annotations(kind))
+            members = dict.fromkeys(declared) | dict(inspect.getmembers(thing))
             if issubclass(thing, bk.Estimator):
                 members.pop("estimate", None)  # The reference means an effect's.
             found |= {f"{name}.{m}": parameters(members[m]) for m in named & set(members)}

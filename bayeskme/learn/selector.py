@@ -86,6 +86,7 @@ class HSICSelector(SelectorMixin, SavedEstimator):
     [5, 3, 5, 3]
     """
 
+    rank: int | None
     _columns: tuple[Name, ...] | None = None
 
     def __init__(
