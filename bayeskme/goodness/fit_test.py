@@ -51,7 +51,7 @@ def fit_test(
 
     Parameters
     ----------
-    X : table, NumPyro MCMC, ArviZ object, dict of draws, or array of (chains, draws, columns)
+    X : data frame, MCMC, ArviZ object, dict of draws, or array of rows or (chains, draws, columns)
         Chains are allowed their autocorrelation. So is a table whose rows clearly show one.
     model : NumPyro distribution, or NumPyro model function, optional
         A distribution is that of one row, and its own samples are used too. With the shape of the
