@@ -211,7 +211,9 @@ TABLES = {
     "fit_power": lambda: with_mean(read("fit_power").set_index("problem")),
     "rules": lambda: summaries.rules(read),
     "resolution": resolution,
-    "covariance": spans_of("operators_covariance", "table", "empirical_bayes", "rkme"),
+    "covariance": spans_of(
+        "operators_covariance", "table", "empirical_bayes", "james_stein", "rkme"
+    ),
     "filtering": spans_of("operators_filtering", "linear", "error", "fitted_kalman"),
     "graphical_penguins": columns_of("graphical_penguins", "method", "error", "categories_right"),
     "speed": speed,

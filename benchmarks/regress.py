@@ -174,16 +174,18 @@ def level(repeats=400, seed=0, names=tuple(DESIGNS)):
     rows = []
     for name in names:
         design = DESIGNS[name]
+        # The hardest design is measured more finely.
+        count = repeats * (4 if name == "nested, unbalanced" else 1)
         found = [
             _pvalue(design, design.draw(np.random.default_rng([seed, r]), None), r)
-            for r in range(repeats)
+            for r in range(count)
         ]
         rows.append(
             {
                 "design": name,
                 "term": design.term,
                 "rejected": np.mean(np.array(found) <= LEVEL),
-                "repeats": repeats,
+                "repeats": count,
             }
         )
     return pd.DataFrame(rows)

@@ -80,7 +80,7 @@ def rivals(read):
             own = own.droplevel("bandwidth")
             row = {"suite": name, "kernel": "the sample's" if "own" in suite else bandwidth}
             ours = own.loc["empirical_bayes"]
-            row |= dict(own["ratio"].reindex(_RIVALS))
+            row |= dict(own["ratio"][_RIVALS])
             rows.append(row | {"ours": ours["ratio"], "our worst": ours["worst"]})
     return pd.DataFrame(rows).rename(columns=ESTIMATORS)
 

@@ -16,13 +16,15 @@ from bayeskme.data.sample import Name
 from bayeskme.evidence.views import FEATURES_AT_ONCE, NO_COLUMN, PILOT_ROWS, Block
 
 # The kinds of view's relative prior weights. `benchmarks/fit.py ablation` measures their worth.
+# The wide kernel lowers the mean power, but without it a shift of all means is seen less well than
+# by the usual Stein test.
 OF_KINDS = {
     "values": 0.2,
     "residual": 0.05,
     "pair": 0.13,
     "spread": 0.07,
     "narrow": 0.9,
-    "wide": 0.35,
+    "wide": 0.2,
 }
 
 _KNOTS, _FLATTENING = np.arange(-2.0, 2.1), 0.25

@@ -40,3 +40,4 @@ def present(read, page):
     page.fact("covariance-least", ratios.min())
     page.fact("covariance-most", ratios.max())
     page.fact("covariance-worst", ratios.idxmax())
+    page.fact("covariance-james-stein", read("operators_covariance")["james_stein"].max())

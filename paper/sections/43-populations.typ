@@ -32,7 +32,7 @@ units flatters that sample, which favours any shrinking toward zero. Without the
 #results("rivals")[
   Risk ratios: geometric means over a suite's cells, and our worst cell. A cell has
   #fact("least-repeats") to #fact("most-repeats") samples, and the standard errors of our means are at most
-  #fact("rivals-error"). A dash was not measured.
+  #fact("rivals-error").
 ]
 
 == Calibration

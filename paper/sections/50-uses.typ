@@ -50,7 +50,8 @@ not their algorithm step for step.
 A covariance operator is a mean embedding under the product kernel, so every estimator applies to it,
 with zero as the centre. On the five standard tables, at 10 and 40 rows, the Hilbert–Schmidt risk ratio
 of empirical Bayes runs from #fact("covariance-least") to #fact("covariance-most"). The worst is on the
-#fact("covariance-worst") table, whose operator is nearly of rank one.
+#fact("covariance-worst") table, whose operator is nearly of rank one. With zero as the centre, James–Stein is
+slightly better, and has at most #fact("covariance-james-stein").
 
 = Conclusion
 
