@@ -22,9 +22,7 @@ def present_mixed_model(read, page):
     page.table("mixed-risk", summaries.mixed_risks(read))
     page.fact("mixed-tables", read("regress_risk")["table"].nunique(), "d")
     page.fact("mixed-covers", span(read("regress_coverage").drop(columns=["table", "repeats"])))
-    levels = read("regress_level").set_index("design")["rejected"]
-    page.fact("mixed-worst-design", levels.idxmax())
-    page.fact("mixed-worst-level", levels.pop(levels.idxmax()), ".3f")
+    levels = read("regress_level")["rejected"]
     page.fact("mixed-levels", span(levels, ".3f"))
     page.table("mixed-power", summaries.mixed_powers(read))
 

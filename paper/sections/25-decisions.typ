@@ -28,7 +28,8 @@ Given other columns, or a mixed model's other terms, each feature is replaced by
 *A test of fit.* Under a density with the score $s$, any smooth field $g$ gives a feature
 $s dot g + "div" g$ whose mean is zero. We take the fields from the same kinds of kernel, let $z_j$ be
 those features' standardised means, and calibrate the same Bayes factor by random signs, on blocks if the
-rows are a chain. Against a simulator, the table is ranked among whole replicates.
+rows are a chain. Where the model can be sampled, its draws first check that identity, and then serve as a
+second sample. Against a simulator, the table is ranked among whole replicates.
 
 *A shift.* To carry a source to a target, the log of their density ratio gets the prior. Its posterior mode
 is an exponential tilt, which balances each direction as far as its imbalance stands out from the noise. A

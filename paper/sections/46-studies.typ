@@ -7,10 +7,9 @@ and left some cells empty. @tab-mixed-risk compares the model with the plain ave
 hierarchy that knows the cells but not their factors. The 90% intervals of the cells' values, means and
 rates cover #fact("mixed-covers").
 
-@tab-mixed-power compares the test of a term with PERMANOVA, as vegan's `adonis2` has it, restricted to
+@tab-mixed-power compares the test of a term with PERMANOVA @anderson2001, as vegan's `adonis2` has it, restricted to
 the right permutations. Most of our gain is on spreads, which its Euclidean distance does not see. The
-level is #fact("mixed-levels") in all designs but one, and #fact("mixed-worst-level") in that one
-(#fact("mixed-worst-design")).
+level is #fact("mixed-levels") over all designs.
 
 #results("mixed-risk")[The mixed model's risk, from the best table to the worst.]
 
@@ -24,9 +23,9 @@ level is #fact("mixed-levels") in all designs but one, and #fact("mixed-worst-le
 On #fact("shift-tables") real tables, we estimated a classifier's error rate in a target that leans the
 other way from the source (@tab-shift-errors). The intervals cover #fact("shift-covers"), and at least
 #fact("shift-covers-outside") when a fifth of the target lies outside the source. For the classes' shares
-(@tab-shift-shares), the gain over QuaPy's methods is clear with 300 labelled rows a class, and slight
+(@tab-shift-shares), the gain over QuaPy's methods @moreo2021 is clear with 300 labelled rows a class, and slight
 with 30. For a simulated treatment on the same tables' rows, our error is #fact("effect-over-peer") times that of
-DoubleML with random forests, over few samples. Those intervals cover #fact("effect-covers"), since what the
+DoubleML @bach2022 with random forests, over few samples. Those intervals cover #fact("effect-covers"), since what the
 regression cannot learn is left as bias.
 
 #results("shift-errors")[
@@ -41,7 +40,7 @@ regression cannot learn is left as bias.
 
 == Tests of fit
 
-@tab-fit compares our test with the kernel Stein test under the inverse multiquadric kernel, and with KSDAgg,
+@tab-fit compares our test with the kernel Stein test under the inverse multiquadric kernel, and with KSDAgg @schrab2022,
 both our own implementations. The mean powers are #fact("fit-fit_test"), #fact("fit-Stein test") and
 #fact("fit-KSDAgg"). A rival is ahead on #fact("fit-behind") of the problems, by at most
 #fact("fit-shortfall"). Our prior was tuned on these problems, with other samples. Given a
