@@ -15,7 +15,7 @@ from bayeskme.compute.linalg import positive_eigenpairs
 from bayeskme.data.sample import Name
 from bayeskme.evidence.views import FEATURES_AT_ONCE, NO_COLUMN, PILOT_ROWS, Block
 
-# The kinds of view's relative prior weights. `benchmarks/fit.py ablation` measures their worth.
+# Each kind of view's relative prior weight. `benchmarks/fit.py ablation` measures their worth.
 # The wide kernel lowers the mean power, but without it a shift of all means is seen less well than
 # by the usual Stein test.
 OF_KINDS = {

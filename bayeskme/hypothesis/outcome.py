@@ -134,7 +134,7 @@ class PermutationTest(Outcome):
     views: Any = field(default=None, kw_only=True)
     rows: Any = field(default=None, kw_only=True)
     seed: int = field(default=0, kw_only=True)
-    # For each variable of a default test. They may be unknown.
+    # For each variable of a default test. A file of format 2 did not record them.
     changes: tuple[Changes, ...] = field(default=(), kw_only=True)
 
     measure: ClassVar[str]
